@@ -1,0 +1,21 @@
+"""Train a text-to-video GAN on your own clips, and sample from it."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from tivgan.errors import TivganError
+
+if TYPE_CHECKING:
+    from tivgan.pipeline import Pipeline
+    from tivgan.shards.dataset import open_clips
+
+__all__ = ["Pipeline", "TivganError", "open_clips"]
+
+# Imported on first use, so that `tivgan --help` does not wait for torch.
+_HOMES = {"Pipeline": "tivgan.pipeline", "open_clips": "tivgan.shards.dataset"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'tivgan' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

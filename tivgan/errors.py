@@ -1,0 +1,33 @@
+"""Errors that a user can act on. The command line prints their message and no traceback."""
+
+
+class TivganError(Exception):
+    """The message names the cause and the way out."""
+
+
+class ConfigError(TivganError):
+    """A setting or an argument cannot be used."""
+
+
+class InUseError(TivganError):
+    """Another process is writing to the same folder."""
+
+
+class DataError(TivganError):
+    """Videos, captions or shards cannot be used."""
+
+
+class EncoderError(TivganError):
+    """The text encoder cannot be loaded."""
+
+
+class CheckpointError(TivganError):
+    """A checkpoint cannot be found, read or written."""
+
+
+class DamagedCheckpointError(CheckpointError):
+    """A checkpoint's bytes are not the ones that were written."""
+
+
+class TrainingError(TivganError):
+    """A run under way cannot go on."""

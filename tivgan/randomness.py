@@ -1,0 +1,43 @@
+"""Every random draw, as a pure function of (seed, purpose, iteration, place in the global batch).
+
+Philox is a counter-based generator: any draw is reached without making the ones before it. So a checkpoint holds
+no generator state, and a rank draws its own part of a batch alone. Only Philox's raw stream is used, because NumPy
+keeps that stable between releases and makes no such promise for its distributions.
+"""
+
+from enum import IntEnum
+
+import numpy as np
+from numpy.typing import NDArray
+
+_DRAWS_PER_BLOCK = 4
+
+
+class Purpose(IntEnum):
+    """Separates the streams. The numbers are part of what a seed means: never change or reuse one."""
+
+    ORDER = 0
+    CLIP = 1
+    NOISE = 2
+    PARTNER_NOISE = 3
+    WEIGHTS = 4
+    SAMPLING = 5
+    DEMO = 6
+
+
+def uniform(seed: int, purpose: Purpose, iteration: int, places: range, count: int) -> NDArray[np.float64]:
+    """(len(places), count) draws in the open interval (0, 1)."""
+    blocks = -(-count // _DRAWS_PER_BLOCK)
+    key = np.array([seed, purpose], dtype=np.uint64)
+    counter = np.array([places.start * blocks, iteration, 0, 0], dtype=np.uint64)
+    raw = np.random.Philox(key=key, counter=counter).random_raw((len(places), blocks * _DRAWS_PER_BLOCK))
+    return ((raw[:, :count] >> np.uint64(12)) + 0.5) * 2.0**-52
+
+
+def permutation(seed: int, purpose: Purpose, iteration: int, length: int) -> NDArray[np.intp]:
+    return np.argsort(uniform(seed, purpose, iteration, range(1), length)[0], kind="stable")
+
+
+def below(draw: float, bound: int) -> int:
+    """Turn a uniform draw into an integer in [0, bound)."""
+    return int(draw * bound)
