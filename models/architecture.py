@@ -1,0 +1,23 @@
+"""The sizes that fix every weight's shape."""
+
+from dataclasses import dataclass
+
+BOTTOM = 4  # Side of the generator's first feature map and of the discriminator's last.
+SLOPE = 0.2  # Of every leaky ReLU.
+
+
+@dataclass(frozen=True)
+class Architecture:
+    size: int
+    width: int
+    max_width: int
+    residual: bool
+    hidden_size: int
+    noise_size: int
+    text_size: int
+
+    @property
+    def widths(self) -> list[int]:
+        """Channels at side size/2, size/4, ... 4: doubled at each halving, up to `max_width`."""
+        levels = (self.size // BOTTOM).bit_length() - 1
+        return [min(self.width << level, self.max_width) for level in range(levels)]

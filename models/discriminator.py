@@ -1,0 +1,70 @@
+"""One architecture for the image discriminator and every step discriminator; only the frames read differ."""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from einops import rearrange
+from torch import Tensor, nn
+
+from tivgan.models.architecture import BOTTOM, SLOPE, Architecture
+from tivgan.models.convolutions import conv_then_pool
+from tivgan.models.spectral import SpectralKernel
+
+
+class Scores(NamedTuple):
+    """Logits, in fp32."""
+
+    patch: Tensor  # (batch, patches): does it look real?
+    text: Tensor  # (batch,): is it real, and does it fit its caption?
+    wrong: Tensor  # (len(wrong_text),): the text head again, on the first videos with captions that are not theirs
+
+
+class DownBlock(nn.Module):
+    def __init__(self, inputs: int, outputs: int, residual: bool) -> None:
+        super().__init__()
+        self.refine = SpectralKernel(inputs, inputs, 3) if residual else None
+        self.down = SpectralKernel(inputs, outputs, 3)
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.refine is not None:
+            x = x + F.leaky_relu(F.conv2d(x, self.refine(), self.refine.bias, padding=1), SLOPE, inplace=True)
+        return F.leaky_relu(conv_then_pool(x, self.down(), self.down.bias), SLOPE, inplace=True)
+
+
+class Discriminator(nn.Module):
+    def __init__(self, architecture: Architecture, frames: int) -> None:
+        super().__init__()
+        widths = architecture.widths
+        self.architecture, self.frames = architecture, frames
+        # The only layer that reads the frames. A free 4x4 kernel, since pooling would hide checkerboards from it.
+        self.stem = SpectralKernel(3 * frames, widths[0], 4)
+        self.blocks = nn.Sequential(*(DownBlock(a, b, architecture.residual) for a, b in pairwise(widths)))
+        self.patch = SpectralKernel(widths[-1], 1, 3)
+        # A 1x1 convolution over [features, text], in two halves, so that the wrong pair reuses the first.
+        self.joint_features = SpectralKernel(widths[-1], widths[-1], 1)
+        self.joint_text = nn.Linear(architecture.text_size, widths[-1], bias=False)
+        self.match = SpectralKernel(widths[-1], 1, BOTTOM)
+
+    def forward(self, video: Tensor, text: Tensor, wrong_text: Tensor | None = None) -> Scores:
+        """video: (batch, 3 * frames, height, width) in [-1, 1], from `stack_frames`. text: (batch, text_size)."""
+        x = F.leaky_relu(F.conv2d(video, self.stem(), self.stem.bias, stride=2, padding=1), SLOPE, inplace=True)
+        features = self.blocks(x)
+        patch = F.conv2d(features, self.patch(), self.patch.bias, padding=1)
+        joint = F.conv2d(features, self.joint_features(), self.joint_features.bias)
+        if wrong_text is not None:
+            joint, text = torch.cat([joint, joint[: len(wrong_text)]]), torch.cat([text, wrong_text])
+        joint = F.leaky_relu(joint + self.joint_text(text)[:, :, None, None], SLOPE, inplace=True)
+        match = F.conv2d(joint, self.match(), self.match.bias).flatten().float()
+        return Scores(patch.flatten(1).float(), match[: len(video)], match[len(video) :])
+
+    def advance_spectral_norms(self) -> None:
+        for module in self.modules():
+            if isinstance(module, SpectralKernel):
+                module.advance()
+
+
+def stack_frames(video: Tensor) -> Tensor:
+    """(batch, time, 3, height, width) -> frames side by side as channels, channels-last in memory."""
+    return rearrange(video, "b t rgb h w -> b h w (t rgb)").contiguous().permute(0, 3, 1, 2)

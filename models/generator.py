@@ -1,0 +1,82 @@
+"""The paper's R and G: a GRU turns text and noise into one latent a frame, and one network draws each frame."""
+
+from itertools import pairwise
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from einops import rearrange, repeat
+from torch import Tensor, nn
+
+from tivgan.models.architecture import BOTTOM, SLOPE, Architecture
+from tivgan.models.convolutions import channels_last, kernel, upsample_then_conv, upsample_then_conv_narrow
+from tivgan.models.gru import Recurrence
+from tivgan.models.noise import Noise
+
+
+class Fakes(NamedTuple):
+    video: Tensor  # (batch, time, 3, height, width) in [-1, 1]
+    partner: Tensor  # (len(partner_frame), 3, height, width): one frame of a second, independent rollout
+
+
+class UpBlock(nn.Module):
+    def __init__(self, inputs: int, outputs: int, residual: bool) -> None:
+        super().__init__()
+        self.up = kernel(inputs, outputs, 3, fan_in=9 * inputs, gain=2**0.5)
+        self.up_bias = nn.Parameter(torch.zeros(outputs))
+        self.refine = kernel(outputs, outputs, 3, fan_in=9 * outputs, gain=0.5) if residual else None
+        self.refine_bias = nn.Parameter(torch.zeros(outputs)) if residual else None
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = F.leaky_relu(upsample_then_conv(x, channels_last(self.up), self.up_bias), SLOPE, inplace=True)
+        if self.refine is not None:
+            x = x + F.leaky_relu(F.conv2d(x, channels_last(self.refine), self.refine_bias, padding=1), SLOPE, True)
+        return x
+
+
+class FrameGenerator(nn.Module):
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__()
+        widths = architecture.widths[::-1]
+        self.bottom = nn.Linear(architecture.hidden_size, BOTTOM * BOTTOM * widths[0])
+        self.blocks = nn.Sequential(*(UpBlock(a, b, architecture.residual) for a, b in pairwise(widths)))
+        self.rgb = kernel(widths[-1], 3, 3, fan_in=9 * widths[-1], gain=0.5)
+        self.rgb_bias = nn.Parameter(torch.zeros(3))
+
+    def forward(self, latents: Tensor) -> Tensor:
+        """(n, hidden_size) -> (n, 3, height, width) in [-1, 1]."""
+        x = F.leaky_relu(self.bottom(latents), SLOPE)
+        x = self.blocks(rearrange(x, "n (h w c) -> n c h w", h=BOTTOM, w=BOTTOM))
+        return upsample_then_conv_narrow(x, channels_last(self.rgb), self.rgb_bias).tanh()
+
+
+class VideoGenerator(nn.Module):
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__()
+        self.architecture = architecture
+        self.recurrence = Recurrence(architecture.text_size + architecture.noise_size, architecture.hidden_size)
+        self.frame_generator = FrameGenerator(architecture)
+
+    def latents(self, text: Tensor, noise: Noise) -> Tensor:
+        """v_k = R(v_k-1, (text, z_k)) with v_0 = z_0, as (batch, time, hidden_size)."""
+        texts = repeat(text, "b c -> b t c", t=noise.frames.shape[1])
+        return self.recurrence(torch.cat([texts, noise.frames], dim=2), noise.initial)
+
+    def forward(self, text: Tensor, noise: Noise, partner_frame: Tensor | None = None) -> Fakes:
+        """One video a row of `text`.
+
+        With `partner_frame`, `noise` holds a second rollout for each caption after the first ones. Of those, only
+        the frame that `partner_frame` names is drawn.
+        """
+        batch, time = len(text), noise.frames.shape[1]
+        latents = self.latents(text if partner_frame is None else torch.cat([text, text]), noise)
+        wanted = latents[:batch].flatten(0, 1)
+        if partner_frame is not None:
+            wanted = torch.cat([wanted, pick_frame(latents[batch:], partner_frame)])
+        video, partner = self.frame_generator(wanted).split([batch * time, len(wanted) - batch * time])
+        return Fakes(video.unflatten(0, (batch, time)), partner)
+
+
+def pick_frame(sequences: Tensor, frame: Tensor) -> Tensor:
+    """Frame `frame[i]` of `sequences[i]`."""
+    return sequences[torch.arange(len(frame), device=frame.device), frame]

@@ -1,0 +1,22 @@
+import pytest
+import torch
+import torch.nn.functional as F
+
+from tivgan.models.convolutions import conv_then_pool, upsample_then_conv, upsample_then_conv_narrow
+
+
+@pytest.fixture
+def operands():
+    torch.manual_seed(0)
+    return torch.randn(2, 3, 6, 8).double(), torch.randn(3, 3, 3, 3).double(), torch.randn(3).double()
+
+
+def test_conv_then_pool_is_one_strided_convolution(operands):
+    torch.testing.assert_close(conv_then_pool(*operands), F.avg_pool2d(F.conv2d(*operands, padding=1), 2))
+
+
+@pytest.mark.parametrize("fused", [upsample_then_conv, upsample_then_conv_narrow])
+def test_upsampling_then_conv_is_one_convolution(fused, operands):
+    x, weight, bias = operands
+    expected = F.conv2d(F.interpolate(x, scale_factor=2), weight.transpose(0, 1).flip(2, 3), bias, padding=1)
+    torch.testing.assert_close(fused(x, weight, bias), expected)
