@@ -1,0 +1,75 @@
+"""Kinetics 400, 600 and 700: `label,youtube_id,time_start,time_end,split` tables beside trimmed clips."""
+
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+from tivgan.errors import DataError
+from tivgan.shards.layouts.labels import split_named
+from tivgan.shards.layouts.matching import Entry, match
+from tivgan.shards.layouts.table import has_header, read_rows
+from tivgan.shards.layouts.tree import Tree, stem
+from tivgan.shards.source import Skipped, Source
+
+# The paper names six classes; these are the Kinetics-600 labels that they stand for.
+PAPER = {
+    "biking through snow": "a person is biking through snow",
+    "golf chipping": "a person is playing golf",
+    "golf driving": "a person is playing golf",
+    "golf putting": "a person is playing golf",
+    "kitesurfing": "a person is kite surfing on the sea",
+    "sailing": "a boat is sailing on the sea",
+    "swimming backstroke": "a person is swimming in the swimming pool",
+    "swimming breast stroke": "a person is swimming in the swimming pool",
+    "swimming butterfly stroke": "a person is swimming in the swimming pool",
+    "swimming front crawl": "a person is swimming in the swimming pool",
+    "water skiing": "a person is water skiing",
+}
+
+_TEXT_TABLES = ("train.txt", "val.txt", "test.txt")  # The complete lists of Kinetics-600 are named so.
+
+
+def recognises(tree: Tree) -> bool:
+    return bool(_tables(tree))
+
+
+def scan(tree: Tree) -> Iterator[Source | Skipped]:
+    tables = _tables(tree) or tree.tables()
+    if not tables:
+        raise DataError(f"{tree.root} has no Kinetics table. Put its CSV files there, or name one with --captions.")
+    entries = [entry for table in tables for entry in _entries(table)]
+    if not any(entry.caption for entry in entries):
+        raise DataError(f"{tables[0]} has no labels, like Kinetics' test table. Use the train or val table.")
+    # A file that is named by its id alone can only be told from its row if the id has just one.
+    cuts: dict[str, set[str]] = {}
+    for entry in entries:
+        cuts.setdefault(entry.keys[1], set()).add(entry.keys[0])
+    unlabelled = {key for entry in entries if not entry.caption for key in entry.keys}
+    labelled = (e if len(cuts[e.keys[1]]) == 1 else e._replace(keys=e.keys[:1]) for e in entries if e.caption)
+    for found in match(tree, labelled):
+        if isinstance(found, Skipped) and found.source in tree.files:
+            if stem(found.source) in unlabelled:
+                found = Skipped(found.source, "its row has no label")
+            elif len(cuts.get(stem(found.source), ())) > 1:
+                found = Skipped(found.source, "its id has several rows, and its name does not say which it is")
+        yield found
+
+
+def _is_header(names: Collection[str]) -> bool:
+    return "youtube_id" in names
+
+
+def _tables(tree: Tree) -> list[Path]:
+    return [path for path in tree.tables(".csv", ".tsv", *_TEXT_TABLES) if has_header(path, _is_header)]
+
+
+def _entries(table: Path) -> Iterator[Entry]:
+    for where, cells in read_rows(table, _is_header, "a youtube_id column"):
+        video, label = cells.get("youtube_id", ""), cells.get("label", "")
+        if not video:
+            raise DataError(f"{where} has no youtube_id. Fill it in, or delete the row.")
+        try:
+            start, end = (int(float(cells[name].replace(",", "."))) for name in ("time_start", "time_end"))
+        except (KeyError, ValueError, OverflowError):
+            raise DataError(f"{where} needs a time_start and a time_end, in seconds.") from None
+        keys = (f"{video}_{start:06d}_{end:06d}", video)
+        yield Entry(where, keys, label, label, split_named(cells.get("split")), video)

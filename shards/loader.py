@@ -1,0 +1,101 @@
+"""Batches of uint8 frames and caption vectors, read ahead of the trainer."""
+
+import signal
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from tivgan.errors import DataError, TivganError
+from tivgan.shards.dataset import Dataset, Window
+from tivgan.shards.sampler import Sampler
+
+# A dataset that decodes to no more than this is decoded once and kept, and then needs no workers.
+KEEP_DECODED_UP_TO = 256 * 2**20
+
+
+class Request(NamedTuple):
+    iteration: int
+    frames: int
+    places: range  # Within the global batch.
+
+
+class Batch(NamedTuple):
+    video: Tensor  # uint8 (batch, time, height, width, 3)
+    frame: Tensor  # (batch,): the frame that the image discriminator sees
+    partner: Tensor  # uint8 (batch, height, width, 3): a frame of another clip with the same caption
+    vector: Tensor  # (batch, width): the caption's, as the encoder gave it
+    wrong_vector: Tensor  # (batch, width)
+    has_wrong: Tensor  # bool (batch,)
+
+
+class Batches(torch.utils.data.Dataset):
+    def __init__(self, dataset: Dataset, size: int, sampler_for: Callable[[int], Sampler]) -> None:
+        self._dataset, self._size, self._sampler_for = dataset, size, sampler_for
+        self._sampler: Sampler | None = None
+        self.kept: list[NDArray[np.uint8]] | None = None
+        if dataset.manifest.frames * size * size * 3 <= KEEP_DECODED_UP_TO:
+            self.kept = dataset.read([Window(clip, range(n)) for clip, n in enumerate(dataset.lengths)], size)
+
+    def __getitem__(self, request: Request) -> Batch | TivganError:
+        try:
+            return self._load(request)
+        except TivganError as error:
+            return error  # Raised in a worker, it would reach the user wrapped in a traceback.
+
+    def _load(self, request: Request) -> Batch:
+        if self._sampler is None or self._sampler.frames != request.frames:
+            self._sampler = self._sampler_for(request.frames)
+        samples = self._sampler(request.iteration, request.places)
+        count = len(samples)
+        frames = self._read([sample.window for sample in samples] + [sample.partner for sample in samples])
+        captions = [sample.caption for sample in samples]
+        captions += [sample.caption if sample.wrong_caption is None else sample.wrong_caption for sample in samples]
+        vector, wrong_vector = np.split(self._dataset.vectors(range(n, n + 1) for n in captions), 2)
+        arrays = (
+            np.stack(frames[:count]),
+            np.array([sample.frame for sample in samples]),
+            np.concatenate(frames[count:]),
+            vector,
+            wrong_vector,
+            # Two spellings that the encoder reads alike, as an uncased one does "Run" and "run", are one caption.
+            np.abs(vector - wrong_vector).max(1) > 1e-4 * np.abs(vector).max(1),
+        )
+        return Batch(*map(torch.from_numpy, arrays))
+
+    def _read(self, windows: Sequence[Window]) -> list[NDArray[np.uint8]]:
+        if self.kept is None:
+            return self._dataset.read(windows, self._size)
+        return [self.kept[clip][frames.start : frames.stop : frames.step] for clip, frames in windows]
+
+
+def load(batches: Batches, requests: Iterable[Request], workers: int, pin: bool) -> Iterator[Batch]:
+    """One batch a request, in order."""
+    workers = 0 if batches.kept else workers
+    loader = torch.utils.data.DataLoader(
+        batches,
+        batch_size=None,
+        sampler=requests,
+        collate_fn=_unchanged,
+        num_workers=workers,
+        pin_memory=pin,
+        worker_init_fn=_leave_signals_to_the_trainer,
+        generator=torch.Generator(),  # Or it would draw from the global one.
+    )
+    for batch in loader:
+        if isinstance(batch, TivganError):
+            raise DataError(str(batch))
+        yield batch
+
+
+def _unchanged(batch: Any) -> Any:
+    return batch
+
+
+def _leave_signals_to_the_trainer(_: int) -> None:
+    """SLURM and the terminal signal every process of a job, and the trainer still needs batches while it stops."""
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1):
+        signal.signal(number, signal.SIG_IGN)

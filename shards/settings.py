@@ -1,0 +1,20 @@
+"""How frames are stored. Imports nothing heavy, since `--help` reads it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Size = Literal[32, 64, 128, 256]
+Fit = Literal["crop", "squeeze"]
+LayoutName = Literal[
+    "classes", "frames", "kinetics", "kth", "msrvtt", "mug", "sidecars", "tars", "videofolder", "webvid"
+]
+
+DEFAULT_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
+
+
+@dataclass(frozen=True)
+class FrameSettings:
+    size: int
+    fit: Fit = "crop"
+    fps: float | None = None  # None keeps every frame.
+    min_frames: int = 8
