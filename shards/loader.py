@@ -1,7 +1,8 @@
 """Batches of uint8 frames and caption vectors, read ahead of the trainer."""
 
 import signal
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import sys
+from collections.abc import Callable, Generator, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -72,7 +73,7 @@ class Batches(torch.utils.data.Dataset):
         return [self.kept[clip][frames.start : frames.stop : frames.step] for clip, frames in windows]
 
 
-def load(batches: Batches, requests: Iterable[Request], workers: int, pin: bool) -> Iterator[Batch]:
+def load(batches: Batches, requests: Iterable[Request], workers: int, pin: bool) -> Generator[Batch]:
     """One batch a request, in order."""
     workers = 0 if batches.kept else workers
     loader = torch.utils.data.DataLoader(
@@ -81,14 +82,21 @@ def load(batches: Batches, requests: Iterable[Request], workers: int, pin: bool)
         sampler=requests,
         collate_fn=_unchanged,
         num_workers=workers,
+        # Not a fork server: its workers would not notice that the trainer has been killed.
+        multiprocessing_context=("fork" if sys.platform == "linux" else "spawn") if workers else None,
         pin_memory=pin,
         worker_init_fn=_leave_signals_to_the_trainer,
         generator=torch.Generator(),  # Or it would draw from the global one.
     )
-    for batch in loader:
-        if isinstance(batch, TivganError):
-            raise DataError(str(batch))
-        yield batch
+    stream: Any = iter(loader)
+    try:
+        for batch in stream:
+            if isinstance(batch, TivganError):
+                raise DataError(str(batch))
+            yield batch
+    finally:
+        if workers:  # They ignore the SIGTERM with which Python would end them at exit.
+            stream._shutdown_workers()
 
 
 def _unchanged(batch: Any) -> Any:

@@ -3,13 +3,24 @@
 import json
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from tivgan.errors import DataError
 from tivgan.shards.settings import Fit, Size
 
 FORMAT_VERSION = 1
 MANIFEST = "index.json"
+
+_TABLES = (
+    "clips.npy",
+    "frames.npy",
+    "clip_captions.npy",
+    "vectors.npy",
+    "neighbours.npy",
+    "captions.json",
+    "sources.json",
+    "skipped.json",
+)
 
 CLIP_ROW = np.dtype(
     [("shard", "<u4"), ("offset", "<u8"), ("frames", "<u4"), ("captions", "<u4"), ("fps", "<f4")],
@@ -50,6 +61,13 @@ class Manifest(BaseModel):
     shards: list[StoredFile]
     tables: list[StoredFile]
 
+    @field_validator("tables")
+    @classmethod
+    def _all_there(cls, tables: list[StoredFile]) -> list[StoredFile]:
+        if {f"index/{name}" for name in _TABLES} - {table.name for table in tables}:
+            raise ValueError("a table is not listed")
+        return tables
+
 
 def parse_manifest(data: bytes, location: str) -> Manifest:
     try:
@@ -60,5 +78,5 @@ def parse_manifest(data: bytes, location: str) -> Manifest:
                 "Upgrade tivgan."
             )
         return Manifest.model_validate_json(data)
-    except (ValueError, KeyError, TypeError, RecursionError, ValidationError) as error:
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise DataError(f"{location}/{MANIFEST} is damaged, or was not written by `tivgan prepare`.") from error

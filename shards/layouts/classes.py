@@ -10,11 +10,13 @@ from tivgan.shards.layouts.tree import Tree, stem
 from tivgan.shards.source import Skipped, Source
 
 _UCF_GROUP = re.compile(r"v_(\w+_g\d+)_c\d+")  # Clips of one group were cut from one recording.
+_UCF_LIST = re.compile("(train|test)list")
 _UCF_LISTS = ("trainlist01.txt", "testlist01.txt")
 
 
 def recognises(tree: Tree) -> bool:
-    return tree.captions is None and any("/" in name for name in tree.videos)
+    no_other_table = tree.captions is None or bool(_UCF_LIST.search(tree.captions.name.lower()))
+    return no_other_table and any("/" in name for name in tree.videos)
 
 
 def scan(tree: Tree) -> Iterator[Source | Skipped]:
@@ -36,7 +38,7 @@ def _ucf_splits(tree: Tree) -> dict[str, tuple[str, str]]:
     """UCF-101's first division into train and test, or the list that the user named."""
     listed = {}
     for path in tree.tables(*_UCF_LISTS):
-        kind = re.search("(train|test)list", path.name.lower())
+        kind = _UCF_LIST.search(path.name.lower())
         if kind is None:
             raise DataError(f"Class folders need no --captions, other than a UCF-101 list such as {_UCF_LISTS[0]}.")
         for line in read_text(path).splitlines():
