@@ -1,0 +1,1 @@
+"""The backends. Nothing outside this package imports accelerate or deepspeed."""

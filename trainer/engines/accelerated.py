@@ -1,0 +1,53 @@
+"""What both backends share: joining the ranks through Accelerate."""
+
+import os
+from datetime import timedelta
+from typing import Any
+
+import torch
+from accelerate import Accelerator, InitProcessGroupKwargs
+from torch import Tensor
+
+from tivgan.errors import ConfigError
+from tivgan.trainer.engines.interface import Engine
+
+
+class AcceleratedEngine(Engine):
+    def __init__(self, timeout: float, handlers: list[Any], **options: Any) -> None:
+        expected = int(os.environ.get("WORLD_SIZE", 1))
+        backend = None if "LOCAL_RANK" not in os.environ else "nccl" if uses_cuda() else "gloo"
+        self.timeout = timedelta(seconds=timeout)
+        group = InitProcessGroupKwargs(backend=backend, timeout=self.timeout)
+        # Precision is the run's own setting. Accelerate's would cast DeepSpeed's weights, which breaks spectral norm.
+        self.accelerator = Accelerator(mixed_precision="no", kwargs_handlers=[group, *handlers], **options)
+        self.device = self.accelerator.device
+        self.rank, self.ranks = self.accelerator.process_index, self.accelerator.num_processes
+        if self.ranks != expected:
+            raise ConfigError(f"{expected} processes were launched, but only {self.ranks} joined. Check the launcher.")
+
+    def prepare(self, module: torch.nn.Module, *optimizer: torch.optim.Optimizer) -> Any:
+        prepared = self.accelerator.prepare(module, *optimizer)
+        # Accelerate's private lists would keep every replaced discriminator alive.
+        self.accelerator._models.clear()
+        self.accelerator._optimizers.clear()
+        self.accelerator.deepspeed_engine_wrapped = None
+        return prepared
+
+    def sum(self, values: Tensor) -> Tensor:
+        if self.ranks > 1:
+            torch.distributed.all_reduce(values)
+        return values
+
+    def from_first_rank(self, values: Tensor) -> Tensor:
+        if self.ranks == 1:
+            return values
+        shared = values.to(self.device, copy=True)
+        torch.distributed.broadcast(shared, 0)
+        return shared.to(values.device)
+
+    def close(self) -> None:
+        self.accelerator.state.destroy_process_group()
+
+
+def uses_cuda() -> bool:
+    return torch.cuda.is_available() and os.environ.get("ACCELERATE_USE_CPU", "").lower() != "true"

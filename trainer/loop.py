@@ -1,0 +1,101 @@
+"""The training loop. It yields, so display, saving and samples are driven from above it."""
+
+import time
+from collections.abc import Generator
+from contextlib import closing
+from dataclasses import dataclass
+
+import torch
+
+from tivgan.shards.dataset import Dataset
+from tivgan.shards.loader import Batch
+from tivgan.trainer import faults, hardware
+from tivgan.trainer.batching import Share, share_of
+from tivgan.trainer.checkpoint import TEXT, under
+from tivgan.trainer.config import Experiment, Launch
+from tivgan.trainer.data import batches_from
+from tivgan.trainer.engines.interface import Engine
+from tivgan.trainer.inputs import micro_batches
+from tivgan.trainer.networks import Networks
+from tivgan.trainer.progress import Progress
+from tivgan.trainer.stopping import Stop, StopRequests
+from tivgan.trainer.text import Text
+from tivgan.trainer.update import Outcome, update
+
+_DTYPES = {"bf16": torch.bfloat16, "fp32": torch.float32}
+
+
+@dataclass(frozen=True)
+class Result:
+    """One finished iteration. All but the times is the same on every rank."""
+
+    progress: Progress
+    losses: dict[str, float]
+    not_finite: str | None  # What made it skip an update.
+    stop: Stop | None
+    save_due: bool  # By the timer.
+    data_seconds: float  # Spent waiting for the batch.
+
+
+@dataclass
+class Trainer:
+    experiment: Experiment
+    launch: Launch
+    engine: Engine
+    dataset: Dataset
+    text: Text
+    networks: Networks
+    progress: Progress
+    requests: StopRequests
+    save_by: float = float("inf")  # On the monotonic clock.
+
+    def iterations(self) -> Generator[Result]:
+        engine, launch = self.engine, self.launch
+        share = share_of(self.experiment.batch_size, engine.ranks, engine.rank, launch.micro_batch_size)
+        workers = hardware.loader_workers(launch.workers, engine.device, self.dataset.store.remote)
+        pin = engine.device.type == "cuda"
+        with closing(batches_from(self.dataset, self.experiment, self.progress, share.places, workers, pin)) as batches:
+            while not self.progress.done:
+                asked_at = time.monotonic()
+                batch = next(batches)
+                waited = time.monotonic() - asked_at
+                yield self._agree(self._iterate(batch, share), waited)
+
+    def _iterate(self, batch: Batch, share: Share) -> Outcome:
+        experiment, networks, following = self.experiment, self.networks, self.progress.advanced()
+        networks.enter(following)
+        parts = micro_batches(
+            batch,
+            share,
+            self.text.projection,
+            networks.generator.module.architecture,
+            seed=experiment.seed,
+            iteration=self.progress.iteration,
+            pairing=experiment.pairing,
+            device=self.engine.device,
+        )
+        dtype = _DTYPES[experiment.precision]
+        outcome = update(networks.generator, networks.discriminators, parts, pairing=experiment.pairing, dtype=dtype)
+        networks.update_average(following.iteration)
+        self.progress = following
+        return outcome
+
+    def tensors(self) -> dict[str, torch.Tensor]:
+        """All that a checkpoint holds. Every rank must call this together."""
+        return self.networks.tensors() | under(TEXT, self.text.tensors())
+
+    def _agree(self, outcome: Outcome, waited: float) -> Result:
+        """One sum over the ranks settles the losses and whatever depends on a clock or a signal.
+
+        It is also the only point of an iteration at which the host waits for the device.
+        """
+        pending = self.requests.pending()
+        flags = [time.monotonic() >= self.save_by, *(pending is reason for reason in Stop)]
+        measured = torch.stack([*outcome.losses.values(), *outcome.skipped.values()])
+        values = iter(self.engine.sum(torch.cat([measured, measured.new_tensor(flags)])).tolist())
+        losses = {name: next(values) for name in outcome.losses}
+        skipped = [name for name in outcome.skipped if next(values)]
+        save_due, stop = bool(next(values)), next((reason for reason in Stop if next(values)), None)
+        return Result(
+            self.progress, losses, faults.culprit(losses, skipped) if skipped else None, stop, save_due, waited
+        )

@@ -1,0 +1,94 @@
+"""Drives the loop for one launch: writes metrics and checkpoints, and decides when to stop."""
+
+import logging
+import time
+from collections.abc import Generator
+from contextlib import ExitStack, closing
+from dataclasses import replace
+
+from tivgan.trainer import faults
+from tivgan.trainer.checkpoint_header import Header
+from tivgan.trainer.data import identify
+from tivgan.trainer.loop import Result, Trainer
+from tivgan.trainer.metrics import MetricsFile
+from tivgan.trainer.run_folder import RunFolder
+from tivgan.trainer.saver import Saver
+from tivgan.trainer.stopping import Stop
+
+log = logging.getLogger(__name__)
+
+
+def recorded(trainer: Trainer) -> Generator[Result]:
+    """The trainer's iterations, up to the end of the run or a stop. When it ends, the last state is on disk."""
+    launch, first = trainer.launch, trainer.progress.iteration
+    run, identity = RunFolder(launch.out), identify(trainer.dataset, launch.data)
+    with ExitStack() as stack:
+        saver = rows = None
+        if trainer.engine.rank == 0:
+            saver = stack.enter_context(closing(Saver(run, launch.keep_checkpoints, first)))
+            rows = _Rows(MetricsFile(run.metrics, first), trainer.experiment.batch_size)
+        trainer.save_by = time.monotonic() + 60 * launch.checkpoint_minutes
+        skips_in_a_row = 0
+
+        for result in stack.enter_context(closing(trainer.iterations())):
+            progress = result.progress
+            if progress.iteration - first == launch.stop_after and not result.stop:
+                result = replace(result, stop=Stop.STOP_AFTER)
+            must_save = progress.ends_step or result.stop is not None
+            if rows:
+                rows.add(result, write=must_save or progress.iteration % launch.log_every == 0)
+
+            skips_in_a_row = skips_in_a_row + 1 if result.not_finite else 0
+            if result.not_finite:
+                log.warning("Iteration %d skipped an update: %s is not finite.", progress.iteration, result.not_finite)
+                if skips_in_a_row >= (2 if progress.done else faults.MAX_SKIPS_IN_A_ROW):
+                    raise faults.diverged(result.not_finite, progress.iteration, skips_in_a_row)
+
+            # While updates are being skipped, routine saves would only push the sound checkpoints out.
+            routine = result.save_due or progress.iteration % launch.checkpoint_every == 0
+            if must_save or (routine and not skips_in_a_row):
+                tensors = trainer.tensors()
+                if saver:
+                    captions = trainer.text.captions
+                    header = Header(
+                        iteration=progress.iteration, config=trainer.experiment, data=identity, captions=captions
+                    )
+                    saver.save(header, tensors)
+                del tensors
+                trainer.save_by = time.monotonic() + 60 * launch.checkpoint_minutes
+            elif saver:
+                saver.check()
+
+            yield result
+            if result.stop:
+                break
+
+
+class _Rows:
+    """Losses are those of the row's own iteration. Speeds are over all iterations since the row before."""
+
+    def __init__(self, file: MetricsFile, batch_size: int) -> None:
+        self._file, self._batch_size = file, batch_size
+        self._restart()
+
+    def add(self, result: Result, write: bool) -> None:
+        self._count += 1
+        self._skipped += result.not_finite is not None
+        self._waited += result.data_seconds
+        if write:
+            elapsed = time.monotonic() - self._since
+            self._file.append(
+                {
+                    "iteration": result.progress.iteration,
+                    "step": result.progress.step,
+                    "frames": result.progress.frames,
+                    **result.losses,
+                    "skipped": self._skipped,
+                    "clips_per_second": round(self._count * self._batch_size / elapsed, 3),
+                    "data_wait": round(self._waited / elapsed, 4),
+                }
+            )
+            self._restart()
+
+    def _restart(self) -> None:
+        self._since, self._count, self._skipped, self._waited = time.monotonic(), 0, 0, 0.0

@@ -1,0 +1,36 @@
+"""What a model knows of text. It travels in every checkpoint, so sampling needs no dataset."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from tivgan.models.text_projection import TextProjection
+from tivgan.shards.dataset import Dataset
+
+# The PCA is fitted on this many captions at most, and a checkpoint holds as many. The dataset's order is by hash,
+# so the first ones are a fair sample.
+MAX_KNOWN_CAPTIONS = 4096
+
+
+@dataclass(frozen=True)
+class Text:
+    projection: TextProjection
+    captions: list[str]  # Training captions, which can be sampled without the encoder.
+    projected: Tensor  # (len(captions), text_size)
+
+    @classmethod
+    def fit(cls, dataset: Dataset, size: int) -> Self:
+        captions = dataset.captions[:MAX_KNOWN_CAPTIONS]
+        vectors = torch.from_numpy(dataset.vectors([range(len(captions))]))
+        projection = TextProjection.fit(vectors, size)
+        return cls(projection, captions, projection(vectors))
+
+    @classmethod
+    def from_tensors(cls, tensors: Mapping[str, Tensor], captions: list[str]) -> Self:
+        return cls(TextProjection(tensors["mean"], tensors["components"]), captions, tensors["projected"])
+
+    def tensors(self) -> dict[str, Tensor]:
+        return {"mean": self.projection.mean, "components": self.projection.components, "projected": self.projected}
