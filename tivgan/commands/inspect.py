@@ -1,0 +1,71 @@
+"""`tivgan inspect`."""
+
+import json as json_module
+from collections.abc import Sequence
+from pathlib import Path
+
+import tyro
+
+from tivgan.display import say
+from tivgan.errors import ConfigError
+
+
+def inspect(path: str, /, *, json: bool = False, verify: bool = False) -> None:
+    """Describe a run, a checkpoint or a prepared dataset.
+
+    Args:
+        path: A run's folder, one checkpoint, or a dataset's folder or URL.
+        json: Print one JSON object, with nothing left out.
+        verify: Read every byte, and check it against its checksum.
+    """
+    from tivgan.trainer.run_folder import RunFolder
+
+    local = Path(path)
+    run = RunFolder(local)
+    if local.is_file() or run.checkpoint_folder.is_dir() or run.settings.exists():
+        facts, text = _run(local, verify)
+    elif "://" in path or local.is_dir():
+        facts, text = _dataset(path, verify)
+    else:
+        raise ConfigError(f"{path} does not exist. Name a run, a checkpoint or a prepared dataset.")
+    if json:
+        print(json_module.dumps(facts, indent=1))
+    else:
+        say(text + "\nEvery byte matches its checksum." * verify)
+
+
+def _run(path: Path, verify: bool) -> tuple[object, str]:
+    from tivgan.trainer.checkpoint_header import read_header
+    from tivgan.trainer.run_folder import RunFolder, read_from
+
+    if verify:
+        from tivgan.trainer.checkpoint import read_checkpoint
+
+        for file in [path] if path.is_file() else RunFolder(path).checkpoints().values():
+            read_checkpoint(file)
+    file, header = read_from(path, lambda file: (file, read_header(file)))
+    progress, config = header.progress, header.config
+    text = (
+        f"{path}: stage {progress.stage}, step {progress.step} ({progress.frames} frames), "
+        f"iteration {progress.iteration} of {progress.total}.\n"
+        f"Discriminators: {', '.join(progress.discriminators)}.\n"
+        f"Model: preset {config.preset}, recipe {config.recipe}, {config.size} px, batch {config.batch_size}, "
+        f"{config.precision}, seed {config.seed}.\n"
+        f"Data: {header.data.location or 'the demo set'}, {header.data.clips} clips.\n"
+        f"Checkpoint: {file}"
+    )
+    return header.state() | header.model_dump(mode="json", include={"config", "data"}) | {"checkpoint": str(file)}, text
+
+
+def _dataset(location: str, verify: bool) -> tuple[object, str]:
+    from tivgan.commands.data_report import dataset_facts, describe_dataset
+    from tivgan.shards.dataset import Dataset
+
+    dataset = Dataset(location)
+    if verify:
+        dataset.verify()
+    return dataset_facts(dataset), describe_dataset(dataset)
+
+
+def main(arguments: Sequence[str]) -> None:
+    tyro.cli(inspect, prog="tivgan inspect", args=arguments, config=(tyro.conf.FlagCreatePairsOff,))

@@ -1,0 +1,36 @@
+"""`tivgan sample`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import tyro
+
+from tivgan.display import say
+from tivgan.errors import ConfigError
+
+
+def sample(run: Path, captions: list[str], /, *, out: Path, seed: int = 0, frames: int | None = None) -> None:
+    """Make one video a caption.
+
+    Args:
+        run: A run's folder, or one checkpoint.
+        captions: What each video shows. Put each caption in quotes.
+        out: An .mp4 or .gif, with the videos in a grid, or a .png with a row of frames for each.
+        seed: Video i is drawn from seed + i.
+        frames: Left out, the length that the model was trained to.
+    """
+    if not captions:
+        raise ConfigError("Give at least one caption, in quotes, after the run's folder.")
+    from tivgan.media import require_known_format, write_videos
+
+    require_known_format(out)
+    from tivgan.pipeline import Pipeline
+
+    pipeline = Pipeline.from_pretrained(run)
+    videos = pipeline(captions, seed, frames)
+    write_videos(videos, out, pipeline.fps)
+    say(f"Wrote {out}: {len(videos)} x {videos.shape[1]} frames of {videos.shape[2]} px.")
+
+
+def main(arguments: Sequence[str]) -> None:
+    tyro.cli(sample, prog="tivgan sample", args=arguments, config=(tyro.conf.DisallowNone,))

@@ -1,0 +1,85 @@
+"""`tivgan train`."""
+
+import os
+import shlex
+import signal
+import sys
+import time
+from collections.abc import Sequence
+from contextlib import closing
+from typing import TYPE_CHECKING
+
+from tivgan.commands.train_flags import parse_flags
+from tivgan.display import duration, is_first_rank, progress_display, say
+from tivgan.trainer.pace import Pace
+from tivgan.trainer.stopping import Stop, StopRequests
+
+if TYPE_CHECKING:
+    from tivgan.trainer.loop import Result, Trainer
+
+
+def main(arguments: Sequence[str]) -> None:
+    requests = StopRequests()
+    requests.catch_signals()  # Before the slow imports, so that a signal during start-up is kept too.
+    given = parse_flags(arguments)
+    # Read as torch loads. Its C++ side would advise every rank against a DDP option that exact resume needs.
+    os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")
+    from tivgan.trainer.setup import open_trainer
+
+    with open_trainer(given, requests) as trainer:
+        if trainer is None:
+            if is_first_rank():
+                say("This run is already finished. To train on, lengthen --iterations or choose a new --out.")
+            return
+        stop = _train(trainer)
+    if stop is Stop.INTERRUPT:
+        sys.exit(128 + signal.SIGINT)
+
+
+def _train(trainer: "Trainer") -> Stop | None:
+    from tivgan.previews import write_preview
+    from tivgan.trainer.recording import recorded
+
+    launch, leads = trainer.launch, trainer.engine.rank == 0
+    if leads:
+        say(_introduction(trainer))
+    began, pace = time.monotonic(), Pace()
+    with progress_display() as show, closing(recorded(trainer)) as results:
+        for result in results:
+            progress = result.progress
+            pace.tick(progress)
+            milestone = progress.ends_step or progress.iteration % launch.log_every == 0
+            show(progress.iteration, progress.total, _status(result, pace, trainer.experiment.batch_size), milestone)
+            if leads and (progress.ends_step or progress.iteration % launch.sample_every == 0):
+                write_preview(trainer)
+    if leads and progress.done:
+        say(f"Finished {progress.total} iterations; this launch took {duration(time.monotonic() - began)}. Try:")
+        say("  " + shlex.join(["tivgan", "sample", str(launch.out), trainer.text.captions[0], "--out", "video.gif"]))
+    elif leads and result.stop:
+        say(f"Stopped by {result.stop.value}, and saved at iteration {progress.iteration}. The same command resumes.")
+        if launch.requeue_file and result.stop in (Stop.SIGNAL, Stop.TIME_LIMIT):
+            launch.requeue_file.touch()
+    return result.stop
+
+
+def _introduction(trainer: "Trainer") -> str:
+    experiment, engine, progress = trainer.experiment, trainer.engine, trainer.progress
+    verb = f"Resuming at iteration {progress.iteration}" if progress.iteration else "Starting"
+    return (
+        f"{verb} in {trainer.launch.out}: preset {experiment.preset}, {experiment.size} px, up to {experiment.frames} "
+        f"frames, {progress.total} iterations at batch {experiment.batch_size}.\n"
+        f"Data: {trainer.dataset.store.location if trainer.launch.data else 'the demo set'}, "
+        f"{len(trainer.dataset)} clips, {len(trainer.dataset.neighbours)} captions.\n"
+        f"Running on {engine.ranks} rank{'s' * (engine.ranks > 1)}: {engine.device.type}, {experiment.precision}, "
+        f"{engine.name}."
+    )
+
+
+def _status(result: "Result", pace: Pace, batch_size: int) -> str:
+    progress = result.progress
+    d, g = (sum(value for name, value in result.losses.items() if name.startswith(side)) for side in "dg")
+    return (
+        f"step {progress.step} ({progress.frames} frame{'s' * (progress.frames > 1)})  "
+        f"{progress.iteration}/{progress.total}  D {d:.2f}  G {g:.2f}  "
+        f"{batch_size / pace.iteration_seconds:.4g} clips/s  {duration(pace.seconds_left(progress))} left"
+    )

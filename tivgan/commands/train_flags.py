@@ -1,0 +1,46 @@
+"""The flags of `tivgan train`, made from the settings so that the two cannot drift apart."""
+
+from collections.abc import Sequence
+from dataclasses import field, make_dataclass
+from pathlib import Path
+from typing import Annotated, Any, Optional
+
+import tyro
+
+from tivgan.display import is_first_rank
+from tivgan.trainer.options import FIELDS, read_config_file
+from tivgan.trainer.presets import PRESETS
+
+
+def parse_flags(arguments: Sequence[str]) -> dict[str, Any]:
+    """Only what the user gave: the config file's settings, overridden by the flags."""
+    flags = [("config", Path, "A TOML file of these settings, such as `batch_size = 64`. Flags override it.", "")]
+    flags += [(name, info.annotation, info.description, default_of(name)) for name, info in FIELDS.items()]  # type: ignore[misc]
+    options = make_dataclass(
+        "Options",
+        [
+            (name, Annotated[Optional[kind], tyro.conf.arg(help=text, help_behavior_hint=hint)], field(default=None))  # noqa: UP045
+            for name, kind, text, hint in flags
+        ],
+    )
+    parsed: Any = tyro.cli(
+        options,
+        prog="tivgan train",
+        description="Train a model. The same command again resumes the run.",
+        args=arguments,
+        config=(tyro.conf.DisallowNone,),
+        console_outputs=is_first_rank(),
+    )
+    given = {name: value for name, value in vars(parsed).items() if value is not None}
+    return (read_config_file(given.pop("config")) if "config" in given else {}) | given
+
+
+def default_of(name: str) -> str:
+    def shown(value: object) -> str:
+        return " ".join(map(str, value)) if isinstance(value, tuple) else str(value)
+
+    if name == "preset":
+        return "(default: by the data's size)"
+    if FIELDS[name].is_required():
+        return "(" + "; ".join(f"{preset}: {shown(values[name])}" for preset, values in PRESETS.items()) + ")"
+    return "" if FIELDS[name].default is None else f"(default: {FIELDS[name].default})"

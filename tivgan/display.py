@@ -1,0 +1,77 @@
+"""What a person sees while a command runs: a live bar on a terminal, and plain lines in a file."""
+
+import logging
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from rich.progress import BarColumn, Progress, TextColumn
+
+Show = Callable[[int, int, str, bool], None]  # Work done, work in all, a line about it, and whether it is a milestone.
+
+_SECONDS_BETWEEN_LINES = 30
+
+
+def printable(text: str) -> str:
+    """Captions and file names must not be able to drive the terminal."""
+    return "".join(c if c.isprintable() or c == "\n" else c.encode("unicode_escape").decode() for c in text)
+
+
+def say(text: str) -> None:
+    print(printable(text), flush=True)
+
+
+def complain(text: str) -> None:
+    print(printable(text), file=sys.stderr, flush=True)
+
+
+class _Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        if record.levelno >= logging.WARNING:
+            complain(f"warning: {record.getMessage()}")
+        else:
+            say(record.getMessage())
+
+
+def show_log_messages() -> None:
+    """Ranks all say the same, so only the first speaks."""
+    logger = logging.getLogger("tivgan")
+    logger.handlers, logger.propagate = [_Messages()], False
+    logger.setLevel(logging.INFO if is_first_rank() else logging.CRITICAL)
+
+
+def is_first_rank() -> bool:
+    return os.environ.get("RANK", "0") == "0"
+
+
+@contextmanager
+def progress_display() -> Iterator[Show]:
+    if not is_first_rank():
+        yield lambda *_: None
+    elif sys.stdout.isatty():
+        with Progress(BarColumn(12), TextColumn("{task.description}", markup=False), refresh_per_second=4) as bar:
+            task = bar.add_task("")
+            yield lambda done, total, line, _: bar.update(task, completed=done, total=total, description=line)
+    else:
+        printed_at = time.monotonic()
+
+        def show(done: int, total: int, line: str, milestone: bool) -> None:
+            nonlocal printed_at
+            if milestone or time.monotonic() - printed_at > _SECONDS_BETWEEN_LINES:
+                printed_at = time.monotonic()
+                say(line)
+
+        yield show
+
+
+def duration(seconds: float) -> str:
+    return str(timedelta(seconds=round(seconds)))
+
+
+def size(count: float) -> str:
+    from rich.filesize import decimal
+
+    return decimal(int(count))
