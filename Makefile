@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+DEMO_CAPTIONS := "a red circle moves left" "a green square moves up" \
+                 "a blue triangle moves right" "a yellow circle moves down"
+
+.PHONY: demo test install lint gpu-check
+
+demo: $(INSTALLED)
+	$(BIN)/accelerate launch --quiet --config_file accelerate_config.yaml --num_processes 1 launch/train.py
+	$(BIN)/tivgan sample runs/demo $(DEMO_CAPTIONS) --out runs/demo/demo.gif
+
+test: lint
+	$(BIN)/pytest --numprocesses 2 --dist worksteal
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy -p tivgan -p benchmarks
+	$(BIN)/lint-imports
+
+install: $(INSTALLED)
+
+# Installs nothing, so that it runs without a network: it uses .venv if there is one, and otherwise $(PYTHON).
+GPU_PYTHON := $(if $(wildcard $(BIN)/python),$(BIN)/python,$(PYTHON))
+gpu-check:
+	@$(GPU_PYTHON) -c "import sys, torch; sys.exit(0 if torch.cuda.is_available() else 'error: torch sees no GPU.')"
+	PYTHONPATH="$(CURDIR):$$PYTHONPATH" HF_HUB_OFFLINE=1 $(GPU_PYTHON) -m pytest tests/cuda --durations 5
+
+$(INSTALLED): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	touch $@

@@ -1,0 +1,68 @@
+import multiprocessing
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import settings
+
+from tests.processes import TINY, tivgan
+from tivgan.shards import demo
+from tivgan.shards.prepare import prepare
+from tivgan.shards.vectors import StoredVectors
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+torch.set_num_threads(1)
+
+
+@pytest.fixture(autouse=True)
+def end_leftover_processes():
+    """A test that fails midway must not leave its trainer running."""
+    yield
+    for process in multiprocessing.active_children():
+        process.kill()
+
+
+@pytest.fixture(scope="session")
+def shapes(tmp_path_factory):
+    """The demo set with two clips a caption, in one shard."""
+    folder = tmp_path_factory.mktemp("shapes")
+    prepare(demo.demo_plan(32, 16, clips_a_caption=2), folder, StoredVectors(demo.VECTORS))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def train(shapes):
+    """The arguments that train a tiny model on `shapes`. Later flags override earlier ones."""
+    return lambda out, *more: ["train", "--data", shapes, "--out", out, *TINY, "--iterations", 4, 4, 4, *more]
+
+
+@pytest.fixture(scope="session")
+def finished_run(train, tmp_path_factory):
+    """Shared between tests: read it, or take `run_copy`."""
+    folder = tmp_path_factory.mktemp("run")
+    tivgan(*train(folder, "--log-every", 1)).ok()
+    return folder
+
+
+@pytest.fixture
+def run_copy(finished_run, tmp_path):
+    return shutil.copytree(finished_run, tmp_path / "run")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if "TIVGAN_TEST_DATA" not in os.environ:
+        pytest.skip("TIVGAN_TEST_DATA does not name a folder of real footage")
+    return Path(os.environ["TIVGAN_TEST_DATA"])
+
+
+@pytest.fixture(scope="session")
+def require():
+    def programs(*names):
+        if missing := [name for name in names if not shutil.which(name)]:
+            (pytest.fail if os.environ.get("TIVGAN_TEST_EVERYTHING") else pytest.skip)(f"not installed: {missing}")
+
+    return programs

@@ -1,0 +1,70 @@
+"""Small videos that the tests make, and a way to prepare them with no text encoder."""
+
+import json
+import zlib
+
+import numpy as np
+
+from tests.processes import tivgan
+
+
+def ramp(count, width=48, height=32):
+    """Frame n is flat grey at 20 + 4n (mod 200), so its place can be read back."""
+    return (np.full((height, width, 3), 20 + 4 * number % 200, np.uint8) for number in range(count))
+
+
+def numbers(frames):
+    return np.round((frames.mean(axis=(1, 2, 3)) - 20) / 4).astype(int).tolist()
+
+
+def write_video(path, frames=None, fps=25, times=None, configure=None, **options):
+    """`times` are in milliseconds."""
+    from fractions import Fraction
+
+    import av
+
+    frames = list(ramp(10) if frames is None else frames)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("wb") as file, av.open(file, "w", format="mp4", options=options) as container:
+        stream = container.add_stream("libx264", fps, {"crf": "8", "preset": "ultrafast"})
+        stream.height, stream.width, _ = frames[0].shape
+        if times:
+            stream.codec_context.time_base = Fraction(1, 1000)
+        if configure:
+            configure(stream)
+        for number, picture in enumerate(frames):
+            frame = av.VideoFrame.from_ndarray(picture, "rgb24")
+            if times:
+                frame.pts, frame.time_base = times[number], Fraction(1, 1000)
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())
+    return path
+
+
+class HashEncoder:
+    """In place of a pretrained encoder where a test is not about text."""
+
+    def __init__(self, name="hash", revision=None, device=None):
+        self.name, self.revision = name, revision
+
+    def __call__(self, captions):
+        rows = [np.random.default_rng(zlib.crc32(caption.encode())).normal(size=12) for caption in captions]
+        return np.array(rows, np.float32)
+
+
+def use_hash_encoder():
+    from tivgan.models import text_encoder
+
+    text_encoder.TextEncoder = HashEncoder
+
+
+def prepare(source, out, *options, before=use_hash_encoder):
+    return tivgan("prepare", source, "--out", out, "--size", 32, "--workers", 0, *options, before=before)
+
+
+def facts(data):
+    return json.loads(tivgan("inspect", data, "--json").ok().output)
+
+
+def contents(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}

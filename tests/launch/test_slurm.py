@@ -1,0 +1,71 @@
+import json
+
+import numpy as np
+import pytest
+
+from tests.footage import write_video
+from tests.launch.cluster import PROGRAMS, running_cluster
+from tests.processes import tivgan, until
+from tests.runs import assert_identical, last_metadata, metrics
+from tivgan import open_clips
+
+
+@pytest.fixture(scope="module")
+def cluster(require, tmp_path_factory):
+    require(*PROGRAMS)
+    with running_cluster(tmp_path_factory.mktemp("slurm")) as started:
+        yield started
+
+
+def reached(run, iteration):
+    rows = run / "metrics.jsonl"
+    return rows.exists() and rows.read_text().count("\n") >= iteration
+
+
+def test_two_nodes_are_signalled_requeue_and_finish_bit_identical(cluster, train, tmp_path):
+    options = ["--iterations", 10, 150, 10, "--log-every", 1]
+    job = cluster.submit("slurm_multi_node.sh", *train(tmp_path / "job", *options)[1:])
+    until(lambda: reached(tmp_path / "job", 15))
+    cluster.run("scancel", "--signal", "USR1", job)
+    assert cluster.wait(job) == ("COMPLETED", 1), cluster.output(job)
+    output = cluster.output(job)
+    assert output.count("Running on 2 ranks") == 2
+    assert 15 <= int(output.split("Resuming at iteration ")[1].split()[0]) < 160
+    tivgan(*train(tmp_path / "whole", *options), ranks=2).ok()
+    assert_identical(tmp_path / "job", tmp_path / "whole")
+    assert [row["iteration"] for row in metrics(tmp_path / "job")] == list(range(1, 171))
+
+
+def test_a_warning_before_the_trainer_has_started_is_not_lost(cluster, train, tmp_path):
+    job = cluster.submit("slurm_one_node.sh", *train(tmp_path)[1:])
+    until(lambda: f"{job}.0" in cluster.run("squeue", "--noheader", "--steps", "--format", "%i"), pause=0.2)
+    until(lambda: len(cluster.run("scontrol", "listpids", f"{job}.0").splitlines()) > 2, pause=0.1)
+    cluster.run("scancel", "--signal", "USR1", job)
+    assert cluster.wait(job) == ("COMPLETED", 1), cluster.output(job)
+    assert "Resuming at iteration 1 " in cluster.output(job)
+
+
+def test_a_cancelled_job_saves_and_stays_cancelled(cluster, train, tmp_path):
+    job = cluster.submit("slurm_one_node.sh", *train(tmp_path, "--iterations", 10**6, "--log-every", 1)[1:])
+    until(lambda: reached(tmp_path, 3))
+    cluster.run("scancel", job)
+    assert cluster.wait(job) == ("CANCELLED", 0), cluster.output(job)
+    assert int(last_metadata(tmp_path)["iteration"]) == metrics(tmp_path)[-1]["iteration"]
+
+
+def test_a_crash_does_not_requeue(cluster):
+    job = cluster.submit("slurm_multi_node.sh", "--data", "nowhere")
+    assert cluster.wait(job) == ("FAILED", 0), cluster.output(job)
+    assert "nowhere is not a folder" in cluster.output(job)
+
+
+def test_a_job_array_prepares_one_dataset(cluster, tmp_path):
+    video = write_video(tmp_path / "raw/run/0.mp4").read_bytes()
+    for number in range(300):  # Two shards.
+        (tmp_path / f"raw/run/{number}.mp4").write_bytes(video)
+    np.savez(tmp_path / "vectors.npz", captions=["run"], vectors=np.ones((1, 4)))
+    arguments = [tmp_path / "raw", "--out", tmp_path / "data", "--size", 32, "--vectors", tmp_path / "vectors.npz"]
+    job = cluster.submit("slurm_prepare.sh", *arguments, options=["--array", "1-2"])
+    assert cluster.wait(job) == ("COMPLETED", 0), cluster.output(job)
+    assert len(open_clips(tmp_path / "data")) == 300
+    assert len(json.loads((tmp_path / "data/index.json").read_text())["shards"]) == 2

@@ -1,0 +1,129 @@
+"""Runs the command line in real processes, forked from a server that has already paid for the imports."""
+
+import multiprocessing
+import os
+import socket
+import sys
+import tempfile
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+
+ROOT = Path(__file__).parent.parent
+BIN = Path(sys.executable).parent
+TINY = [
+    "--width",
+    "4",
+    "--max-width",
+    "8",
+    "--hidden-size",
+    "8",
+    "--noise-size",
+    "2",
+    "--text-size",
+    "4",
+    "--batch-size",
+    "5",
+]
+
+_CONTEXT = multiprocessing.get_context("forkserver")
+# Importing deepspeed would start CUDA, which does not survive a fork.
+_CONTEXT.set_forkserver_preload(
+    ["tivgan.previews", "tivgan.trainer.setup", "tivgan.trainer.engines.ddp", "torch._dynamo", "pytest", "webdataset"]
+    + ["deepspeed", "deepspeed.runtime.zero.muon.muon_optimizer"] * (not torch.cuda.is_available())
+)
+
+
+@dataclass
+class Finished:
+    codes: list[int]
+    output: str
+
+    def ok(self):
+        assert self.codes == [0] * len(self.codes), self.output
+        return self
+
+    def refused(self, *words):
+        """One clear message, a non-zero exit, and no traceback."""
+        assert all(self.codes), self.output
+        assert "Traceback" not in self.output, self.output
+        for word in words:
+            assert str(word) in self.output, self.output
+        return self
+
+
+class Running:
+    def __init__(self, *arguments, ranks=1, before=None, env=None, gpu=False):
+        """`before` is called in each process before the command, to inject a fault."""
+        self._log = tempfile.NamedTemporaryFile()  # noqa: SIM115
+        base = {"OMP_NUM_THREADS": "1"} | ({} if gpu else {"CUDA_VISIBLE_DEVICES": ""}) | (env or {})
+        if ranks > 1:
+            base |= {"WORLD_SIZE": ranks, "LOCAL_WORLD_SIZE": ranks, "GLOO_SOCKET_IFNAME": loopback()}
+            base |= {"MASTER_ADDR": "127.0.0.1", "MASTER_PORT": free_port()}
+        self.processes = []
+        for rank in range(ranks):
+            variables = base | ({"RANK": rank, "LOCAL_RANK": rank} if ranks > 1 else {})
+            job = ([str(argument) for argument in arguments], variables, self._log.name, before)
+            self.processes.append(_CONTEXT.Process(target=_main, args=job))
+            self.processes[-1].start()
+
+    @property
+    def output(self):
+        return Path(self._log.name).read_text()
+
+    def wait_for(self, text):
+        until(lambda: text in self.output or not any(process.is_alive() for process in self.processes))
+        assert text in self.output, self.output
+        return self
+
+    def signal(self, number, rank=0):
+        os.kill(self.processes[rank].pid, number)
+
+    def finish(self, seconds=90):
+        deadline = time.monotonic() + seconds
+        for process in self.processes:
+            process.join(max(deadline - time.monotonic(), 0))
+            process.kill()
+            process.join()
+        return Finished([process.exitcode for process in self.processes], self.output)
+
+
+def tivgan(*arguments, **options):
+    return Running(*arguments, **options).finish()
+
+
+def until(condition, seconds=120, pause=0.02):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(pause)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def loopback():
+    return "lo0" if sys.platform == "darwin" else "lo"
+
+
+def shell_environment(**extra):
+    """For commands that a test starts as a user would."""
+    path = f"{BIN}{os.pathsep}{os.environ['PATH']}"
+    return os.environ | {"PATH": path, "CUDA_VISIBLE_DEVICES": "", "GLOO_SOCKET_IFNAME": loopback()} | extra
+
+
+def _main(arguments, variables, log, before):
+    from tivgan.cli import main
+
+    os.environ.update({name: str(value) for name, value in variables.items()})
+    descriptor = os.open(log, os.O_WRONLY | os.O_APPEND)
+    os.dup2(descriptor, 1)
+    os.dup2(descriptor, 2)
+    torch.set_num_threads(1)
+    if before:
+        before()
+    main(arguments)

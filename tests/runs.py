@@ -1,0 +1,37 @@
+"""Reading what a run has left on disk, with stock libraries."""
+
+import json
+
+import torch
+from safetensors import safe_open
+from safetensors.torch import load_file
+
+
+def checkpoints(run):
+    return sorted((run / "checkpoints").glob("*.safetensors"))
+
+
+def last_metadata(run):
+    with safe_open(checkpoints(run)[-1], "pt") as file:
+        return file.metadata()
+
+
+def last_tensors(run):
+    return load_file(checkpoints(run)[-1])
+
+
+def metrics(run):
+    return [json.loads(line) for line in (run / "metrics.jsonl").read_text().splitlines()]
+
+
+def assert_identical(run, reference):
+    assert last_metadata(run)["iteration"] == last_metadata(reference)["iteration"]
+    torch.testing.assert_close(last_tensors(run), last_tensors(reference), rtol=0, atol=0)
+
+
+def assert_equal_to_rounding(run, reference):
+    """One sample or one noise vector out of place moves a loss by about 1e-2, and a weight by about 1e-3."""
+    for row, expected in zip(metrics(run), metrics(reference), strict=True):
+        losses = [name for name in expected if name.startswith(("d_", "g_"))]
+        torch.testing.assert_close([row[n] for n in losses], [expected[n] for n in losses], rtol=0, atol=2e-5)
+    torch.testing.assert_close(last_tensors(run), last_tensors(reference), rtol=1e-3, atol=3e-5)

@@ -1,0 +1,37 @@
+import numpy as np
+import pytest
+import torch
+
+from tests.runs import checkpoints
+from tivgan import Pipeline
+
+KNOWN, NEW = "a red circle moves left", "a crimson ball that rolls to the left"
+
+
+@pytest.fixture(scope="module")
+def pipeline(finished_run):
+    return Pipeline.from_pretrained(finished_run, "cpu")
+
+
+def test_video_i_comes_from_seed_plus_i_whatever_else_is_in_the_batch(pipeline):
+    videos = pipeline([KNOWN, NEW, KNOWN], seed=7)
+    assert (videos.dtype, videos.shape) == (np.uint8, (3, 4, 32, 32, 3))
+    np.testing.assert_array_equal(videos[1:2], pipeline([NEW], seed=8))
+    np.testing.assert_array_equal(videos[2:], pipeline(KNOWN, seed=9))
+    assert (videos[0] != videos[2]).any()
+    assert (videos[1] != pipeline([KNOWN], seed=8)).any()
+
+
+def test_the_encoder_gives_a_training_caption_its_stored_vector(pipeline):
+    stored, encoded = pipeline([KNOWN]), pipeline([KNOWN.upper()])  # The default encoder is uncased.
+    assert np.abs(stored.astype(int) - encoded).max() <= 1
+
+
+def test_a_longer_video_starts_like_a_shorter_one(pipeline):
+    assert np.abs(pipeline([KNOWN], frames=100)[:, :4].astype(int) - pipeline([KNOWN])).max() <= 1
+
+
+def test_one_checkpoint_gives_its_own_length_and_leaves_the_random_state_alone(finished_run):
+    state = torch.get_rng_state()
+    assert Pipeline.from_pretrained(checkpoints(finished_run)[1], "cpu")([KNOWN]).shape[1] == 2
+    assert torch.equal(state, torch.get_rng_state())

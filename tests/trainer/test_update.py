@@ -1,0 +1,81 @@
+import copy
+from contextlib import nullcontext
+from dataclasses import replace
+
+import pytest
+import torch
+
+from tests.models.test_networks import SMALL
+from tests.trainer import literal
+from tivgan.models.discriminator import Discriminator
+from tivgan.models.generator import VideoGenerator
+from tivgan.models.text_projection import TextProjection
+from tivgan.shards.loader import Batch
+from tivgan.trainer.batching import share_of
+from tivgan.trainer.engines.interface import Learner
+from tivgan.trainer.inputs import micro_batches
+from tivgan.trainer.update import update
+
+
+def descend(gradients, name, module):
+    """A large plain step, so that G's gradients show whether they came through the updated discriminators."""
+    with torch.no_grad():
+        for key, parameter in module.named_parameters():
+            gradients[f"{name}.{key}"] = parameter.grad
+            parameter -= 0.3 * parameter.grad
+            parameter.grad = None
+
+
+class Recorder(Learner):
+    def __init__(self, name, module, gradients):
+        super().__init__(ranks=1)
+        self.name, self.module, self.network, self.gradients = name, module, module, gradients
+
+    def accumulating(self, last):
+        return nullcontext()
+
+    def _backward(self, loss):
+        loss.backward()
+
+    def step(self):
+        descend(self.gradients, self.name, self.module)
+        return torch.zeros(())
+
+    adam_state = release = None
+
+
+@pytest.mark.parametrize(
+    ("frames", "pairing", "residual", "micro_batch", "has_wrong"),
+    [
+        (1, True, False, None, True),
+        (2, True, True, None, True),
+        (4, True, False, 2, True),
+        (4, False, True, 1, True),
+        (8, True, True, None, False),
+    ],
+)
+def test_update_has_the_gradients_of_the_papers_iteration(frames, pairing, residual, micro_batch, has_wrong):
+    torch.manual_seed(0)
+    architecture = replace(SMALL, residual=residual)
+    generator = VideoGenerator(architecture)
+    discriminators = {"image": Discriminator(architecture, 1 + pairing)}
+    if frames > 1:
+        discriminators["step_1"] = Discriminator(architecture, frames)
+    pictures = torch.randint(256, (5, frames + 1, 32, 32, 3), dtype=torch.uint8)
+    vectors = torch.randn(2, 5, 6)
+    batch = Batch(pictures[:, 1:], torch.randint(frames, (5,)), pictures[:, 0], *vectors, torch.full((5,), has_wrong))
+
+    def parts(size):
+        projection, keys = TextProjection.fit(vectors[0], 4), {"seed": 1, "iteration": 2, "pairing": pairing}
+        return micro_batches(batch, share_of(5, 1, 0, size), projection, architecture, device="cpu", **keys)
+
+    expected, found = {}, {}
+    copies = copy.deepcopy((generator, discriminators))
+    literal.iteration(*copies, *parts(None), pairing, lambda *network: descend(expected, *network))
+    learners = {name: Recorder(name, module, found) for name, module in discriminators.items()}
+    update(Recorder("generator", generator, found), learners, parts(micro_batch), pairing=pairing, dtype=torch.float32)
+
+    assert found.keys() == expected.keys()
+    for name, gradient in expected.items():
+        assert (found[name] - gradient).norm() <= 2e-4 * gradient.norm() + 1e-7, name
+    assert all(p.grad is None for d in discriminators.values() for p in d.parameters()), "G's loss leaked into a D"
