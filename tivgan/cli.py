@@ -1,5 +1,6 @@
 """The `tivgan` command."""
 
+import io
 import os
 import signal
 import sys
@@ -31,6 +32,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         return
     if command not in COMMANDS:
         _fail(f"There is no command {command!r}.\n{_USAGE}")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A caption can hold what a batch job's locale cannot.
     show_log_messages()
     try:
         import_module(f"tivgan.commands.{command}").main(rest)

@@ -7,6 +7,7 @@ from enum import Enum
 from types import FrameType
 
 _SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)
+_SECONDS_BETWEEN_PRESSES = 1
 
 
 class Stop(Enum):
@@ -22,7 +23,7 @@ class StopRequests:
     def __init__(self) -> None:
         self.time_limit: float | None = None
         self._began = time.monotonic()
-        self._received: set[int] = set()
+        self._received: dict[int, float] = {}
         self._launcher = os.getppid() if under_launcher() else None
 
     def catch_signals(self) -> None:
@@ -40,7 +41,10 @@ class StopRequests:
         return None
 
     def _note(self, number: int, _: FrameType | None) -> None:
-        self._received.add(number)
+        first_at = self._received.setdefault(number, time.monotonic())
+        # One key press can arrive twice, from the terminal and through the launcher. A later one means "now".
+        if number == signal.SIGINT and time.monotonic() - first_at > _SECONDS_BETWEEN_PRESSES:
+            raise KeyboardInterrupt
 
 
 def under_launcher() -> bool:

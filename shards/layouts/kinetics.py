@@ -1,5 +1,6 @@
 """Kinetics 400, 600 and 700: `label,youtube_id,time_start,time_end,split` tables beside trimmed clips."""
 
+import re
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
@@ -67,9 +68,15 @@ def _entries(table: Path) -> Iterator[Entry]:
         video, label = cells.get("youtube_id", ""), cells.get("label", "")
         if not video:
             raise DataError(f"{where} has no youtube_id. Fill it in, or delete the row.")
-        try:
-            start, end = (int(float(cells[name].replace(",", "."))) for name in ("time_start", "time_end"))
-        except (KeyError, ValueError, OverflowError):
-            raise DataError(f"{where} needs a time_start and a time_end, in seconds.") from None
+        start, end = (_seconds(cells.get(name, ""), f"{where}, {name}") for name in ("time_start", "time_end"))
         keys = (f"{video}_{start:06d}_{end:06d}", video)
         yield Entry(where, keys, label, label, split_named(cells.get("split")), video)
+
+
+def _seconds(cell: str, where: str) -> int:
+    """Times are whole seconds. A spreadsheet may add `.0` or group the thousands; `59.000` could be either."""
+    if plain := re.fullmatch(r"([0-9]{1,9})([.,]00?)?", cell):
+        return int(plain[1])
+    if grouped := re.fullmatch(r"([0-9]{1,3})[.,\s](?!000)([0-9]{3})", cell):
+        return int(grouped[1] + grouped[2])
+    raise DataError(f"{where} is {cell!r}. Write it as a whole number of seconds, with no separators.")

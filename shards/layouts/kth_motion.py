@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 DIRECTIONS = ("left to right", "right to left")
 
 _CONTRAST = 25  # Grey levels between a pixel of the person and the background.
-_IN_VIEW = 0.25  # Of the area that the person covers when whole.
+_IN_VIEW = 0.5  # Of the area that the person covers when whole.
 _LEAST_TRAVEL = 0.15  # Of the frame's width.
 
 

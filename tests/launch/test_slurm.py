@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import psutil
 import pytest
 
 from tests.footage import write_video
@@ -38,8 +39,12 @@ def test_two_nodes_are_signalled_requeue_and_finish_bit_identical(cluster, train
 
 def test_a_warning_before_the_trainer_has_started_is_not_lost(cluster, train, tmp_path):
     job = cluster.submit("slurm_one_node.sh", *train(tmp_path)[1:])
-    until(lambda: f"{job}.0" in cluster.run("squeue", "--noheader", "--steps", "--format", "%i"), pause=0.2)
-    until(lambda: len(cluster.run("scontrol", "listpids", f"{job}.0").splitlines()) > 2, pause=0.1)
+
+    def launcher_is_starting():
+        commands = (process.info["cmdline"] or [] for process in psutil.process_iter(["cmdline"]))
+        return any("launch" in command and str(tmp_path) in command for command in commands)
+
+    until(launcher_is_starting, pause=0.1)
     cluster.run("scancel", "--signal", "USR1", job)
     assert cluster.wait(job) == ("COMPLETED", 1), cluster.output(job)
     assert "Resuming at iteration 1 " in cluster.output(job)

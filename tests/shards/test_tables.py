@@ -96,3 +96,18 @@ def test_a_row_cannot_reach_outside_the_dataset(tmp_path):
     (tmp_path / "secret.mp4").write_bytes(b"x")
     (tmp_path / "raw").mkdir()
     assert scan(tmp_path / "raw", f"file_name,text\n../secret.mp4,a\n{tmp_path}/secret.mp4,b\n") == {}
+
+
+@pytest.mark.parametrize(
+    ("written", "found"),
+    [("1040", True), ("1040.0", True), ("1,040", True), ("1.040", True), ("1.000", False), ("", False)],
+)
+def test_kinetics_times_as_spreadsheets_write_them(written, found, tmp_path):
+    (tmp_path / "id_001040_001050.mp4").write_bytes(b"x")
+    (tmp_path / "k.csv").write_text(f"Label;youtube id;time_start;time_end\nsailing;id;{written};1050\n")
+    entries = layout("kinetics").scan(Tree.scan(tmp_path))
+    if found:
+        assert [entry.captions for entry in entries] == [("sailing",)]
+    else:
+        with pytest.raises(DataError, match="line 2, time_start"):
+            list(entries)
