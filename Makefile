@@ -2,7 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 DEMO_CAPTIONS := "a red circle moves left" "a green square moves up" \
-                 "a blue triangle moves right" "a yellow circle moves down"
+                 "a blue triangle moves right" "a yellow circle moves down" \
+                 "a yellow triangle moves up" "a blue square moves down" \
+                 "a green circle moves right" "a red square moves left"
 
 .PHONY: demo test install lint gpu-check
 

@@ -1,4 +1,4 @@
-"""The sizes that fix every weight's shape."""
+"""What fixes the networks: every weight's shape, and the function that it is part of."""
 
 from dataclasses import dataclass
 
@@ -15,6 +15,7 @@ class Architecture:
     hidden_size: int
     noise_size: int
     text_size: int
+    motion_gain: float
 
     @property
     def widths(self) -> list[int]:

@@ -49,7 +49,7 @@ class Discriminator(nn.Module):
 
     def forward(self, video: Tensor, text: Tensor, wrong_text: Tensor | None = None) -> Scores:
         """video: (batch, 3 * frames, height, width) in [-1, 1], from `stack_frames`. text: (batch, text_size)."""
-        x = F.leaky_relu(F.conv2d(video, self.stem(), self.stem.bias, stride=2, padding=1), SLOPE, inplace=True)
+        x = F.leaky_relu(F.conv2d(video, self._stem_weight(), self.stem.bias, stride=2, padding=1), SLOPE, inplace=True)
         features = self.blocks(x)
         patch = F.conv2d(features, self.patch(), self.patch.bias, padding=1)
         joint = F.conv2d(features, self.joint_features(), self.joint_features.bias)
@@ -58,6 +58,12 @@ class Discriminator(nn.Module):
         joint = F.leaky_relu(joint + self.joint_text(text)[:, :, None, None], SLOPE, inplace=True)
         match = F.conv2d(joint, self.match(), self.match.bias).flatten().float()
         return Scores(patch.flatten(1).float(), match[: len(video)], match[len(video) :])
+
+    def _stem_weight(self) -> Tensor:
+        """Reads `mean + motion_gain * (frame - mean)`. That is linear, so it is done to the weight and not the clip."""
+        weight = rearrange(self.stem(), "out (frame rgb) h w -> out h w frame rgb", rgb=3)
+        weight = torch.lerp(weight.mean(3, keepdim=True), weight, self.architecture.motion_gain)
+        return rearrange(weight, "out h w frame rgb -> out (frame rgb) h w")
 
     def advance_spectral_norms(self) -> None:
         for module in self.modules():

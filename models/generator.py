@@ -28,6 +28,8 @@ class UpBlock(nn.Module):
         self.refine_bias = nn.Parameter(torch.zeros(outputs)) if residual else None
 
     def forward(self, x: Tensor) -> Tensor:
+        # Each pixel over its channels. In this memory order, group norm takes longer than the convolution on a CPU.
+        x = F.layer_norm(x.movedim(1, -1), x.shape[1:2]).movedim(-1, 1)
         x = F.leaky_relu(upsample_then_conv(x, channels_last(self.up), self.up_bias), SLOPE, inplace=True)
         if self.refine is not None:
             x = x + F.leaky_relu(F.conv2d(x, channels_last(self.refine), self.refine_bias, padding=1), SLOPE, True)

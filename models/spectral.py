@@ -9,6 +9,8 @@ from torch import Tensor, nn
 
 from tivgan.models.convolutions import channels_last, kernel
 
+# Of every layer. At 1, leaky ReLUs and pooling leave so little signal that the generator gets away with blobs.
+_NORM = 2.0
 _FIRST_ROUNDS = 15
 
 
@@ -25,7 +27,7 @@ class SpectralKernel(nn.Module):
         self.bias = nn.Parameter(torch.zeros(outputs))
         self.register_buffer("left", F.normalize(torch.randn(outputs), dim=0))
         self.register_buffer("right", torch.zeros(side, side, inputs))
-        self.register_buffer("gain", torch.ones(()))  # Changed by growth alone.
+        self.register_buffer("gain", torch.tensor(_NORM))  # Changed by growth alone.
         for _ in range(_FIRST_ROUNDS):
             self.advance()
 

@@ -8,6 +8,9 @@ from torch import Tensor
 
 # Directions weaker than this, relative to the vectors' length, are the encoder's rounding and not meaning.
 _NOISE_FLOOR = 1e-4
+# No component is stretched more than this against the strongest. Word order (7% of the strongest on KTH) is raised
+# to full size, and the far weaker quirks of single sentences are not.
+_MOST_STRETCH = 20
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,7 @@ class TextProjection:
         # A direction's sign is the solver's whim; fix it so that machines agree.
         signs = directions.gather(1, directions.abs().argmax(1, keepdim=True)).sign()
         components = torch.zeros(len(mean), size)
-        components[:, :rank] = (directions * signs / spreads[:rank, None]).T
+        components[:, :rank] = (directions * signs / spreads.clamp(min=spreads[0] / _MOST_STRETCH)[:rank, None]).T
         return cls(mean.float(), components)
 
     def __call__(self, vectors: Tensor) -> Tensor:

@@ -20,13 +20,12 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-VIDEO_SUFFIXES = frozenset(
-    (".3gp", ".avi", ".flv", ".gif", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".mts", ".ogv", ".webm", ".wmv")
-)
+_SUFFIXES = "3g2 3gp asf avi dv f4v flv gif m2ts m4v mkv mov mp4 mpeg mpg mts mxf ogv qt ts vob webm wmv y4m"
+VIDEO_SUFFIXES = frozenset(f".{suffix}" for suffix in _SUFFIXES.split())
 ASSUMED_FPS = 25.0  # Where a source does not say.
 
 # Plain containers only. FFmpeg also knows playlists, which would make a "video" open other files and URLs.
-_CONTAINERS = "asf,avi,flv,gif,jpeg_pipe,matroska,mov,mpeg,mpegts,mpegvideo,ogg,png_pipe"
+_CONTAINERS = "asf,avi,dv,flv,gif,jpeg_pipe,matroska,mov,mpeg,mpegts,mpegvideo,mxf,ogg,png_pipe,yuv4mpegpipe"
 _MAX_REORDERING = 16  # H.264's limit on how far a frame's timestamp can be from its place.
 _MAX_ASPECT = 32
 _MAX_STILL_SECONDS = 10.0  # A longer gap between timestamps is a break in the clock, not a still picture.

@@ -62,11 +62,9 @@ class RemoteStore:
                 return request()
             except Exception as error:  # Each of fsspec's backends raises its own client's errors.
                 # Its HTTP backend reports any failure as a missing file, with the real one as the cause.
-                cause = (error.__cause__ or error) if isinstance(error, FileNotFoundError) else error
+                cause = (_is_http(self._url) and isinstance(error, FileNotFoundError) and error.__cause__) or error
                 status = getattr(cause, "status", None)
-                if status in (404, 410, 416) or (isinstance(error, FileNotFoundError) and not _is_http(self._url)):
-                    return None
-                if isinstance(cause, FileNotFoundError):
+                if status in (404, 410, 416) or isinstance(cause, FileNotFoundError):
                     return None
                 refused = isinstance(error, PermissionError) or (status and status < 500 and status not in _TRY_AGAIN)
                 if refused or pause is None:

@@ -31,6 +31,7 @@ def select(found: Sequence[Source | Skipped], selection: Selection) -> tuple[lis
         return [], skipped
     if selection.hold_out:
         sources = [_held_out(source, selection.hold_out) for source in sources]
+        skipped = [entry._replace(split=None) for entry in skipped]
     if selection.split:
         split = split_named(selection.split)
         sources, shared = _of_split(sources, split)

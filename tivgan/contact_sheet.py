@@ -3,6 +3,7 @@
 import textwrap
 import unicodedata
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -31,7 +32,8 @@ def write_contact_sheet(dataset: Dataset, folder: Path) -> Path:
         frames = dataset.read([Window(clip, range(at, at + 1)) for at in moments], dataset.manifest.size)
         for column, [frame] in enumerate(frames):
             sheet.paste(Image.fromarray(frame).resize((_SIDE, _SIDE)), (left + column * _SIDE, top + _TEXT))
-    with atomic(path) as scratch:
+    # A scratch folder of its own, since two tasks of a job array can get here together.
+    with TemporaryDirectory(prefix=".", dir=folder) as own, atomic(path, Path(own)) as scratch:
         sheet.save(scratch, "PNG")
     return path
 

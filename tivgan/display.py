@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
+from rich.filesize import decimal
 from rich.progress import BarColumn, Progress, TextColumn
 
 Show = Callable[[int, int, str, bool], None]  # Work done, work in all, a line about it, and whether it is a milestone.
@@ -72,6 +73,4 @@ def duration(seconds: float) -> str:
 
 
 def size(count: float) -> str:
-    from rich.filesize import decimal
-
     return decimal(int(count))

@@ -1,6 +1,7 @@
 """Videos to files that people can look at."""
 
 import math
+from fractions import Fraction
 from pathlib import Path
 
 import numpy as np
@@ -53,8 +54,6 @@ def _write_gif(frames: NDArray[np.uint8], path: Path, fps: float) -> None:
 
 
 def _write_mp4(frames: NDArray[np.uint8], path: Path, fps: float) -> None:
-    from fractions import Fraction
-
     import av
 
     with path.open("wb") as file, av.open(file, "w", format="mp4") as container:

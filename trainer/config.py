@@ -62,6 +62,8 @@ class Experiment(_Settings):
     """Size of the fresh noise that each frame gets."""
     text_size: Channels
     """The most principal components that are kept of the caption vectors."""
+    motion_gain: Annotated[float, Field(gt=0, le=100)] = 2.5
+    """How much the discriminators magnify the differences between the frames that they see. The paper has 1."""
     init_from: str | None = None
     """Start from the weights of this run or checkpoint, to fine-tune it or to branch from it."""
 

@@ -21,15 +21,15 @@ PRESETS: dict[Preset, dict[str, Any]] = {
     },
     "small": {
         "size": 64,
-        "iterations": (4000, 2000, 2000, 2000, 2000),
+        "iterations": (3000, 1000, 1000, 1500, 5500),
         "batch_size": 16,
-        "generator_lr": 1e-3,
+        "generator_lr": 8e-4,
         "discriminator_lr": 1e-3,
-        "average_decay": 0.995,
+        "average_decay": 0.998,
         "width": 32,
         "max_width": 128,
         "residual": False,
-        "hidden_size": 128,
+        "hidden_size": 64,
         "noise_size": 16,
         "text_size": 16,
     },
@@ -49,7 +49,7 @@ PRESETS: dict[Preset, dict[str, Any]] = {
     },
 }
 
-RECIPES: dict[Recipe, dict[str, Any]] = {"best": {}, "paper": {"average_decay": 0.0}}
+RECIPES: dict[Recipe, dict[str, Any]] = {"best": {}, "paper": {"average_decay": 0.0, "motion_gain": 1.0}}
 
 
 def preset_for(data_size: int) -> Preset:

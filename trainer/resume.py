@@ -40,7 +40,7 @@ def require_same_networks(source: Header, asked: Experiment) -> None:
     names = [field.name for field in fields(Architecture)] + ["pairing"]
     if differences := _differences(source.config, asked, names):
         raise ConfigError(
-            f"The networks of {asked.init_from} have other shapes:{differences}\n"
+            f"The networks of {asked.init_from} are built differently:{differences}\n"
             f"Pass the run's settings; its preset is {source.config.preset}."
         )
 

@@ -66,6 +66,7 @@ def open_trainer(given: Mapping[str, Any], requests: StopRequests) -> Iterator[T
         trainer = None if progress.done else _build(experiment, launch, engine, dataset, saved, progress, requests)
         del saved
         yield trainer
+        _meet(engine, 0)  # No rank leaves, and so lets the launcher end the job, while the first is still saving.
         if trainer:
             # First, or a DDP wrapper would be the group's last owner, and freeing it from there can deadlock gloo.
             trainer.networks.release()

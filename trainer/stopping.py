@@ -1,5 +1,6 @@
 """Requests to stop: signals, the time limit, and a launcher that has died. Light enough to set up before torch."""
 
+import atexit
 import os
 import signal
 import time
@@ -29,6 +30,8 @@ class StopRequests:
     def catch_signals(self) -> None:
         for number in _SIGNALS:
             signal.signal(number, self._note)
+            # Python puts the default handlers back as it exits, and a late signal would turn success into failure.
+            atexit.register(signal.signal, number, signal.SIG_IGN)
 
     def pending(self) -> Stop | None:
         if signal.SIGINT in self._received:

@@ -35,7 +35,7 @@ def update(
     dtype: torch.dtype,
 ) -> Outcome:
     outcome = Outcome({}, {})
-    autocast = torch.autocast(batches[0].video.device.type, dtype, enabled=dtype != torch.float32)
+    autocast = torch.autocast(batches[0].video.device.type, dtype, enabled=dtype == torch.bfloat16)
 
     def generate(network: nn.Module, batch: MicroBatch) -> dict[str, Tensor]:
         with autocast:

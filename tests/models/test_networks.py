@@ -10,7 +10,9 @@ from tivgan.models.growth import grow
 from tivgan.models.noise import Noise
 from tivgan.models.spectral import SpectralKernel
 
-SMALL = Architecture(size=32, width=4, max_width=8, residual=True, hidden_size=8, noise_size=2, text_size=4)
+SMALL = Architecture(
+    size=32, width=4, max_width=8, residual=True, hidden_size=8, noise_size=2, text_size=4, motion_gain=3
+)
 
 
 @pytest.fixture(autouse=True)

@@ -26,6 +26,7 @@ def draw(g, latent):
 
     x = activation(F.linear(latent, g.bottom.weight, g.bottom.bias)).view(len(latent), 4, 4, -1).permute(0, 3, 1, 2)
     for block in g.blocks:
+        x = (x - x.mean(1, keepdim=True)) / (x.var(1, correction=0, keepdim=True) + 1e-5).sqrt()
         x = activation(up(x, block.up, block.up_bias))
         if block.refine is not None:
             x = x + activation(F.conv2d(x, block.refine.permute(0, 3, 1, 2), block.refine_bias, padding=1))
@@ -40,6 +41,8 @@ def score(d, frames, text):
     def conv(x, k, **options):
         return F.conv2d(x, normalised(k), k.bias, **options)
 
+    mean = sum(frames) / len(frames)
+    frames = [mean + d.architecture.motion_gain * (frame - mean) for frame in frames]
     x = activation(conv(torch.cat(frames, 1), d.stem, stride=2, padding=1))
     for block in d.blocks:
         if block.refine is not None:

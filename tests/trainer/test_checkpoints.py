@@ -11,6 +11,7 @@ from safetensors.torch import save_file
 
 from tests.processes import Running, tivgan, until
 from tests.runs import assert_identical, checkpoints, last_metadata, last_tensors
+from tests.trainer.test_exact_resume import read_every_batch_from_disk
 from tivgan.errors import CheckpointError
 from tivgan.trainer.checkpoint import read_checkpoint
 
@@ -116,8 +117,6 @@ def test_a_really_full_disk(finished_run, train, tmp_path):
 
 
 def test_the_lock_keeps_a_second_trainer_out_and_dies_with_the_first(train, tmp_path):
-    from tests.trainer.test_exact_resume import read_every_batch_from_disk
-
     endless = train(tmp_path, "--iterations", 10**6, "--checkpoint-every", 5)
     first = Running(*endless, "--workers", 1, before=read_every_batch_from_disk)  # A worker must not inherit the lock.
     until(lambda: checkpoints(tmp_path))

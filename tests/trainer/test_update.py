@@ -17,12 +17,21 @@ from tivgan.trainer.inputs import micro_batches
 from tivgan.trainer.update import update
 
 
+@pytest.fixture(autouse=True)
+def in_fp64(monkeypatch):
+    """In fp32, rounding can tip an activation over the ReLU's kink, which would call for a loose tolerance."""
+    monkeypatch.setattr(torch.Tensor, "float", torch.Tensor.double)
+    torch.set_default_dtype(torch.float64)
+    yield
+    torch.set_default_dtype(torch.float32)
+
+
 def descend(gradients, name, module):
     """A large plain step, so that G's gradients show whether they came through the updated discriminators."""
     with torch.no_grad():
         for key, parameter in module.named_parameters():
             gradients[f"{name}.{key}"] = parameter.grad
-            parameter -= 0.3 * parameter.grad
+            parameter -= 0.05 * parameter.grad
             parameter.grad = None
 
 
@@ -73,9 +82,9 @@ def test_update_has_the_gradients_of_the_papers_iteration(frames, pairing, resid
     copies = copy.deepcopy((generator, discriminators))
     literal.iteration(*copies, *parts(None), pairing, lambda *network: descend(expected, *network))
     learners = {name: Recorder(name, module, found) for name, module in discriminators.items()}
-    update(Recorder("generator", generator, found), learners, parts(micro_batch), pairing=pairing, dtype=torch.float32)
+    update(Recorder("generator", generator, found), learners, parts(micro_batch), pairing=pairing, dtype=torch.float64)
 
     assert found.keys() == expected.keys()
     for name, gradient in expected.items():
-        assert (found[name] - gradient).norm() <= 2e-4 * gradient.norm() + 1e-7, name
+        assert (found[name] - gradient).norm() <= 1e-9 * gradient.norm(), name
     assert all(p.grad is None for d in discriminators.values() for p in d.parameters()), "G's loss leaked into a D"
