@@ -123,17 +123,17 @@ def _with_times(frames: Iterator["av.VideoFrame"], fps: float) -> Iterator[tuple
 
 
 def _squared(frames: Iterator["av.VideoFrame"], pixel_aspect: float, settings: FrameSettings) -> Iterator[Frame]:
-    from av.video.reformatter import Interpolation, VideoReformatter
+    from av.video.reformatter import VideoReformatter
 
     scaler = VideoReformatter()  # One for all frames, or each would rebuild the filter tables.
-    method = Interpolation.BICUBIC | Interpolation.FULL_CHR_H_INT  # Widens with the reduction, so it does not alias.
     turns = None
     with unreadable_on_error():
         for frame in frames:
             turns = round(frame.rotation / 90) if turns is None else turns
             width, height = fitted_shape(frame.width * pixel_aspect, frame.height, settings)
+            # The filter widens with the reduction, so it does not alias. Planar RGB takes half the time of packed.
             scaled = scaler.reformat(
-                frame, width, height, "rgb24", interpolation=method, src_color_range=frame.color_range, threads=1
+                frame, width, height, "gbrp", interpolation="BICUBIC", src_color_range=frame.color_range, threads=1
             )
             picture = centre(np.asarray(scaled.to_ndarray(), dtype=np.uint8), settings.size)
             yield np.rot90(picture, turns) if turns else picture

@@ -2,7 +2,10 @@
 
 import signal
 import sys
+import warnings
 from collections.abc import Callable, Generator, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -76,27 +79,38 @@ class Batches(torch.utils.data.Dataset):
 def load(batches: Batches, requests: Iterable[Request], workers: int, pin: bool) -> Generator[Batch]:
     """One batch a request, in order."""
     workers = 0 if batches.kept else workers
-    loader = torch.utils.data.DataLoader(
-        batches,
-        batch_size=None,
-        sampler=requests,
-        collate_fn=_unchanged,
-        num_workers=workers,
-        # Not a fork server: its workers would not notice that the trainer has been killed.
-        multiprocessing_context=("fork" if sys.platform == "linux" else "spawn") if workers else None,
-        pin_memory=pin,
-        worker_init_fn=_leave_signals_to_the_trainer,
-        generator=torch.Generator(),  # Or it would draw from the global one.
-    )
-    stream: Any = iter(loader)
-    try:
-        for batch in stream:
+    with warnings.catch_warnings():  # Workers that wait for a network may well outnumber the cores.
+        warnings.filterwarnings("ignore", "This DataLoader will create")
+        loader = torch.utils.data.DataLoader(
+            batches,
+            batch_size=None,
+            sampler=requests,
+            collate_fn=_unchanged,
+            num_workers=workers,
+            # Not a fork server: its workers would not notice that the trainer has been killed.
+            multiprocessing_context=("fork" if sys.platform == "linux" else "spawn") if workers else None,
+            pin_memory=pin,
+            worker_init_fn=_leave_signals_to_the_trainer,
+            generator=torch.Generator(),  # Or it would draw from the global one.
+        )
+        stream = iter(loader)
+    with closing(_from_workers(stream) if workers else (batch for batch in stream)) as loaded:
+        for batch in loaded:
             if isinstance(batch, TivganError):
                 raise DataError(str(batch))
             yield batch
+
+
+def _from_workers(stream: Any) -> Generator[Batch | TivganError]:
+    """Taking a batch over needs an answer from its busy worker, so a thread does that one batch ahead."""
+    try:
+        with ThreadPoolExecutor(1, "loader") as thread:
+            coming = thread.submit(next, stream, None)
+            while (batch := coming.result()) is not None:
+                coming = thread.submit(next, stream, None)
+                yield batch
     finally:
-        if workers:  # They ignore the SIGTERM with which Python would end them at exit.
-            stream._shutdown_workers()
+        stream._shutdown_workers()  # They ignore the SIGTERM with which Python would end them at exit.
 
 
 def _unchanged(batch: Any) -> Any:
