@@ -3,6 +3,7 @@
 import logging
 import os
 import socket
+import warnings
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
@@ -115,6 +116,7 @@ def _import_deepspeed() -> None:
         import deepspeed
     except ImportError as error:
         raise ConfigError(f"DeepSpeed cannot be imported ({error}). It needs Linux; use --backend ddp.") from error
+    warnings.filterwarnings("ignore", "`torch.distributed.all_gather_into_tensor` is deprecated")  # Its own calls.
     deepspeed.utils.logger.setLevel(logging.ERROR)
     # On a CPU it would spend a minute compiling a shared-memory all-reduce that only inference uses.
     deepspeed.ops.__compatible_ops__ = {}
