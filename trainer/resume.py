@@ -9,6 +9,7 @@ from tivgan.models.architecture import Architecture
 from tivgan.trainer.checkpoint_header import DataIdentity, Header
 from tivgan.trainer.config import Experiment
 from tivgan.trainer.options import flag
+from tivgan.trainer.run_folder import RunFolder
 
 
 def resumed_experiment(run: Path, saved: Header, asked: Experiment) -> Experiment:
@@ -43,6 +44,15 @@ def require_same_networks(source: Header, asked: Experiment) -> None:
             f"The networks of {asked.init_from} are built differently:{differences}\n"
             f"Pass the run's settings; its preset is {source.config.preset}."
         )
+
+
+def require_no_foreign_files(run: RunFolder) -> None:
+    """A new run replaces these two files, so they must be missing, or left by a launch that never got to save."""
+    if found := [path.name for path in (run.settings, run.metrics) if path.exists()]:
+        try:
+            Experiment.model_validate_json(run.settings.read_bytes())
+        except (FileNotFoundError, ValueError):
+            raise ConfigError(f"{run.path} holds another program's {found[0]}. Choose a new --out.") from None
 
 
 def _differences(saved: Experiment, asked: Experiment, names: Iterable[str]) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from tivgan.errors import ConfigError, TrainingError
+from tivgan.errors import TrainingError
 from tivgan.files import locked, write_atomically
 from tivgan.shards.dataset import Dataset
 from tivgan.trainer import data, faults, hardware, resume
@@ -83,8 +83,8 @@ def _build(
     requests: StopRequests,
 ) -> Trainer:
     run = RunFolder(launch.out)
-    if not saved and engine.rank == 0 and run.metrics.exists() and not run.settings.exists():
-        raise ConfigError(f"{run.path} holds another program's {run.metrics.name}. Choose a new --out.")
+    if not saved and engine.rank == 0:
+        resume.require_no_foreign_files(run)
     saved_at = progress if saved else None
     if not saved and experiment.init_from:
         saved = read_from(Path(experiment.init_from), read_checkpoint)
