@@ -33,6 +33,10 @@ class StopRequests:
             # Python puts the default handlers back as it exits, and a late signal would turn success into failure.
             atexit.register(signal.signal, number, signal.SIG_IGN)
 
+    @property
+    def terminated(self) -> bool:
+        return signal.SIGTERM in self._received
+
     def pending(self) -> Stop | None:
         if signal.SIGINT in self._received:
             return Stop.INTERRUPT

@@ -124,7 +124,10 @@ def test_sample_writes_what_the_pipeline_returns(finished_run, tmp_path):
         with av.open(tmp_path / name) as container:
             frames = np.stack([frame.to_ndarray(format="rgb24") for frame in container.decode(video=0)])
         assert frames.shape == (6, 32, 64, 3)
-        assert np.abs(frames - np.concatenate(videos, axis=2).astype(float)).mean() < 8
+        # A barely trained model draws colour noise, which MP4 keeps only at half resolution.
+        difference = frames - np.concatenate(videos, axis=2).astype(float)
+        assert np.abs(difference @ [0.299, 0.587, 0.114]).mean() < 8
+        assert np.abs(difference.reshape(6, 8, 4, 16, 4, 3).mean(axis=(2, 4))).mean() < 8
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from tivgan.commands.train_flags import parse_flags
 from tivgan.display import duration, is_first_rank, progress_display, say
+from tivgan.errors import TivganError
 from tivgan.trainer.pace import Pace
 from tivgan.trainer.stopping import Stop, StopRequests
 
@@ -26,12 +27,17 @@ def main(arguments: Sequence[str]) -> None:
     os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")
     from tivgan.trainer.setup import open_trainer
 
-    with open_trainer(given, requests) as trainer:
-        if trainer is None:
-            if is_first_rank():
-                say("This run is already finished. To train on, lengthen --iterations or choose a new --out.")
-            return
-        stop = _train(trainer)
+    try:
+        with open_trainer(given, requests) as trainer:
+            if trainer is None:
+                if is_first_rank():
+                    say("This run is already finished. To train on, lengthen --iterations or choose a new --out.")
+                return
+            stop = _train(trainer)
+    except TivganError:
+        if requests.terminated and not is_first_rank():
+            os._exit(1)  # A quicker rank has told this error, and the launcher is already ending the job.
+        raise
     if stop is Stop.INTERRUPT:
         sys.exit(128 + signal.SIGINT)
 
