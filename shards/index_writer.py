@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from tivgan.errors import DataError
 from tivgan.files import atomic, write_atomically
-from tivgan.shards.manifest import CLIP_ROW, FRAME_ROW, MANIFEST, Encoder, Manifest, StoredFile
+from tivgan.shards.manifest import CLIP_ROW, FRAME_ROW, MANIFEST, Encoder, Manifest, StoredFile, caption_owners
 from tivgan.shards.neighbours import nearest_captions
 from tivgan.shards.settings import FrameSettings
 from tivgan.shards.shard_writer import ShardRecord, describe_file
@@ -70,7 +70,7 @@ def write_index(
     links = np.array([numbers[caption] for caption in clip_captions], "<u4")
     vectors = np.ascontiguousarray(embed(captions), "<f4")
     only_clip = np.empty(len(captions), np.int64)
-    only_clip[links] = np.repeat(np.arange(len(clips)), clips["captions"])
+    only_clip[links] = caption_owners(clips)
     only_clip[np.bincount(links) > 1] = -1
 
     tables: dict[str, Any] = {

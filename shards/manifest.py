@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from tivgan.errors import DataError
@@ -67,6 +68,11 @@ class Manifest(BaseModel):
         if {f"index/{name}" for name in _TABLES} - {table.name for table in tables}:
             raise ValueError("a table is not listed")
         return tables
+
+
+def caption_owners(clips: NDArray[np.void]) -> NDArray[np.int64]:
+    """The clip that each row of `clip_captions` belongs to."""
+    return np.repeat(np.arange(len(clips)), clips["captions"])
 
 
 def parse_manifest(data: bytes, location: str) -> Manifest:

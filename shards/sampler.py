@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from tivgan.randomness import Purpose, below, permutation, uniform
 from tivgan.shards.dataset import Dataset, Window
+from tivgan.shards.manifest import caption_owners
 
 
 class Sample(NamedTuple):
@@ -38,7 +39,7 @@ class Sampler:
         self._dataset, self._seed, self._batch_size = dataset, seed, batch_size
         self.frames, self._stride, self._span = frames, stride, window_span(frames, stride)
         captions, self._caption_count = dataset.clip_captions, len(dataset.neighbours)
-        clips = np.repeat(np.arange(len(dataset)), dataset.clips["captions"])
+        clips = caption_owners(dataset.clips)
         self._clips_by_caption = _Groups(captions, clips, self._caption_count)
         fits = dataset.lengths >= self._span
         self._balanced = _Groups(captions[fits[clips]], clips[fits[clips]], self._caption_count) if balance else None

@@ -10,6 +10,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from tivgan.files import atomic
 from tivgan.shards.dataset import Dataset, Window
+from tivgan.shards.manifest import caption_owners
 
 _CLIPS, _COLUMNS, _FRAMES = 24, 2, 6
 _SIDE, _TEXT, _GAP = 96, 18, 12
@@ -40,7 +41,7 @@ def write_contact_sheet(dataset: Dataset, folder: Path) -> Path:
 
 def _varied_clips(dataset: Dataset) -> list[tuple[int, str]]:
     """One clip of each caption first, then clips spread over the dataset."""
-    owners = np.repeat(np.arange(len(dataset)), dataset.clips["captions"])
+    owners = caption_owners(dataset.clips)
     _, firsts = np.unique(dataset.clip_captions, return_index=True)
     spread = np.linspace(0, len(dataset) - 1, _CLIPS).astype(int)
     clips = list(dict.fromkeys([*owners[firsts[:_CLIPS]].tolist(), *spread.tolist()]))[:_CLIPS]

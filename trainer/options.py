@@ -24,6 +24,11 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
+def as_typed(value: object) -> str:
+    """A setting's value as it is written after its flag."""
+    return " ".join(map(str, value)) if isinstance(value, tuple) else "none" if value is None else str(value)
+
+
 def read_config_file(path: Path) -> dict[str, Any]:
     """Keys are the flags' names, with dashes or underscores."""
     try:

@@ -8,7 +8,7 @@ from tivgan.errors import ConfigError
 from tivgan.models.architecture import Architecture
 from tivgan.trainer.checkpoint_header import DataIdentity, Header
 from tivgan.trainer.config import Experiment
-from tivgan.trainer.options import flag
+from tivgan.trainer.options import as_typed, flag
 from tivgan.trainer.run_folder import RunFolder
 
 
@@ -21,7 +21,7 @@ def resumed_experiment(run: Path, saved: Header, asked: Experiment) -> Experimen
         names.append("iterations")
     if differences := _differences(saved.config, asked, names):
         hint = ""
-        if saved.config.iterations != asked.iterations and "iterations" in names:
+        if "iterations" in names:
             hint = f" The run is in step {saved.progress.step}: only that step and later ones can grow, or be added."
         raise ConfigError(
             f"{run} holds another experiment:{differences}\nPass the run's settings, or choose a new --out.{hint}"
@@ -56,11 +56,8 @@ def require_no_foreign_files(run: RunFolder) -> None:
 
 
 def _differences(saved: Experiment, asked: Experiment, names: Iterable[str]) -> str:
-    def shown(value: object) -> str:
-        return " ".join(map(str, value)) if isinstance(value, tuple) else "none" if value is None else str(value)
-
     return "".join(
-        f"\n  {flag(name)}: the run has {shown(getattr(saved, name))}, this command {shown(getattr(asked, name))}"
+        f"\n  {flag(name)}: the run has {as_typed(getattr(saved, name))}, this command {as_typed(getattr(asked, name))}"
         for name in names
         if getattr(saved, name) != getattr(asked, name)
     )

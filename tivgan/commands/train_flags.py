@@ -8,7 +8,7 @@ from typing import Annotated, Any, Optional
 import tyro
 
 from tivgan.display import is_first_rank
-from tivgan.trainer.options import FIELDS, read_config_file
+from tivgan.trainer.options import FIELDS, as_typed, read_config_file
 from tivgan.trainer.presets import PRESETS
 
 
@@ -36,11 +36,8 @@ def parse_flags(arguments: Sequence[str]) -> dict[str, Any]:
 
 
 def default_of(name: str) -> str:
-    def shown(value: object) -> str:
-        return " ".join(map(str, value)) if isinstance(value, tuple) else str(value)
-
     if name == "preset":
         return "(default: by the data's size)"
     if FIELDS[name].is_required():
-        return "(" + "; ".join(f"{preset}: {shown(values[name])}" for preset, values in PRESETS.items()) + ")"
+        return "(" + "; ".join(f"{preset}: {as_typed(values[name])}" for preset, values in PRESETS.items()) + ")"
     return "" if FIELDS[name].default is None else f"(default: {FIELDS[name].default})"
