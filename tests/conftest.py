@@ -1,5 +1,7 @@
+import importlib
 import multiprocessing
 import os
+import pkgutil
 import shutil
 from pathlib import Path
 
@@ -7,11 +9,16 @@ import pytest
 import torch
 from hypothesis import settings
 
+import tivgan as package
 from tests.processes import TINY, tivgan
 from tivgan.shards import demo
 from tivgan.shards.prepare import prepare
 from tivgan.shards.vectors import StoredVectors
 
+# Hypothesis draws on the constants of whichever of our modules are loaded, so a seed only repeats if all of them are.
+for module in pkgutil.walk_packages(package.__path__, "tivgan."):
+    if not module.name.endswith(("__main__", "gru_fused", "gru_kernels")):
+        importlib.import_module(module.name)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 torch.set_num_threads(1)

@@ -24,6 +24,11 @@ class Row(NamedTuple):
     cells: dict[str, str]
 
 
+class _HeaderPlace(NamedTuple):
+    line: int
+    separator: str
+
+
 def read_text(path: Path) -> str:
     if path.stat().st_size > MAX_TABLE_BYTES:
         raise DataError(f"{path} is larger than 4 GiB. Split the table.")
@@ -53,18 +58,22 @@ def peek(path: Path) -> str:
 
 
 def has_header(path: Path, is_header: HeaderTest) -> bool:
-    return _separator(peek(path), is_header) is not None
+    """Rows below a `file_name` header are captions, whatever words they hold."""
+    head = peek(path)
+    own, other = _find_header(head, is_header), _find_header(head, lambda names: "file_name" in names)
+    return own is not None and (other is None or own.line <= other.line)
 
 
 def read_rows(path: Path, is_header: HeaderTest, expected: str) -> Iterator[Row]:
-    """The rows below the header. The separator is whichever one makes some early row a header."""
+    """The rows below the header. The separator is whichever one makes the earliest row a header."""
     text = read_text(path)
     if path.suffix.lower() == ".jsonl":
         yield from _json_rows(path, text)
         return
-    separator = _separator(text[:_HEAD_BYTES], is_header)
-    if separator is None:
+    found = _find_header(text[:_HEAD_BYTES], is_header)
+    if found is None:
         raise DataError(f"{path} has no header row with {expected}.")
+    separator = found.separator
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True, strict=True)
     try:
         header = next(names for row in reader if is_header(names := [column_name(cell) for cell in row]))
@@ -89,13 +98,14 @@ def read_rows(path: Path, is_header: HeaderTest, expected: str) -> Iterator[Row]
         ) from error
 
 
-def _separator(head: str, is_header: HeaderTest) -> str | None:
+def _find_header(head: str, is_header: HeaderTest) -> _HeaderPlace | None:
+    places = []
     for separator in _SEPARATORS:
         rows = csv.reader(io.StringIO(head, newline=""), delimiter=separator, skipinitialspace=True)
         filled = (row for row in rows if any(row))
         if any(is_header([column_name(cell) for cell in row]) for row in islice(filled, _ROWS_ABOVE_HEADER)):
-            return separator
-    return None
+            places.append(_HeaderPlace(rows.line_num, separator))
+    return min(places, key=lambda place: place.line, default=None)
 
 
 def _json_rows(path: Path, text: str) -> Iterator[Row]:

@@ -4,7 +4,7 @@ import json
 import unicodedata
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from tivgan.errors import DataError
@@ -59,6 +59,9 @@ def test_a_table_as_people_save_it_reads_like_a_clean_one(form, tmp_path):
 
 
 @given(st.text(st.characters(exclude_categories=["Cs"]), max_size=30).filter(clean_caption), st.sampled_from(",;\t"))
+@example("YOUTUBE_ID", ",")
+@example(",videoid,name", ";")
+@example("x,file,y", "\t")
 def test_any_caption_survives_any_separator(tmp_path_factory, caption, separator):
     text = table(rows=[("a/007.mp4", caption)], delimiter=separator, lineterminator="\r\n")
     assert scan(tmp_path_factory.mktemp("t"), text) == {"a/007.mp4": (clean_caption(caption),)}
