@@ -11,9 +11,9 @@ from pathlib import Path
 
 import psutil
 
-_ROOT = Path(__file__).parent.parent
-_LAUNCH = [sys.executable, "-m", "accelerate.commands.launch", "--config_file", f"{_ROOT}/accelerate_config.yaml"]
-_LAUNCH += ["--num_processes", "2", f"{_ROOT}/launch/train.py", "--log-every", "1"]
+from benchmarks.scaling import launch_command
+
+_LAUNCH = [*launch_command(2), "--log-every", "1"]
 _BACKENDS = {
     "ddp": [],
     "ZeRO-1": ["--backend", "deepspeed", "--zero-stage", "1"],

@@ -15,7 +15,15 @@ class Architecture:
     hidden_size: int
     noise_size: int
     text_size: int
+    content_size: int
     motion_gain: float
+    detail_gain: float
+    caption_weight: float
+
+    @property
+    def latent_size(self) -> int:
+        """What a frame is drawn from: the GRU's state and, with a content code, that code and the text."""
+        return self.hidden_size + (min(self.content_size, self.hidden_size) + self.text_size) * bool(self.content_size)
 
     @property
     def widths(self) -> list[int]:

@@ -9,7 +9,7 @@ from einops import rearrange
 from torch import Tensor, nn
 
 from tivgan.models.architecture import BOTTOM, SLOPE, Architecture
-from tivgan.models.convolutions import conv_then_pool
+from tivgan.models.convolutions import channels_last, conv_then_pool, fold
 from tivgan.models.spectral import SpectralKernel
 
 
@@ -19,6 +19,7 @@ class Scores(NamedTuple):
     patch: Tensor  # (batch, patches): does it look real?
     text: Tensor  # (batch,): is it real, and does it fit its caption?
     wrong: Tensor  # (len(wrong_text),): the text head again, on the first videos with captions that are not theirs
+    guess: Tensor | None  # (batch, text_size): its product with a caption's vector says how well that one fits
 
 
 class DownBlock(nn.Module):
@@ -30,7 +31,7 @@ class DownBlock(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         if self.refine is not None:
             x = x + F.leaky_relu(F.conv2d(x, self.refine(), self.refine.bias, padding=1), SLOPE, inplace=True)
-        return F.leaky_relu(conv_then_pool(x, self.down(), self.down.bias), SLOPE, inplace=True)
+        return F.leaky_relu(conv_then_pool(x, fold(self.down(), divisor=4), self.down.bias), SLOPE, inplace=True)
 
 
 class Discriminator(nn.Module):
@@ -46,6 +47,7 @@ class Discriminator(nn.Module):
         self.joint_features = SpectralKernel(widths[-1], widths[-1], 1)
         self.joint_text = nn.Linear(architecture.text_size, widths[-1], bias=False)
         self.match = SpectralKernel(widths[-1], 1, BOTTOM)
+        self.guess = SpectralKernel(widths[-1], architecture.text_size, 1) if architecture.caption_weight else None
 
     def forward(self, video: Tensor, text: Tensor, wrong_text: Tensor | None = None) -> Scores:
         """video: (batch, 3 * frames, height, width) in [-1, 1], from `stack_frames`. text: (batch, text_size)."""
@@ -57,12 +59,20 @@ class Discriminator(nn.Module):
             joint, text = torch.cat([joint, joint[: len(wrong_text)]]), torch.cat([text, wrong_text])
         joint = F.leaky_relu(joint + self.joint_text(text)[:, :, None, None], SLOPE, inplace=True)
         match = F.conv2d(joint, self.match(), self.match.bias).flatten().float()
-        return Scores(patch.flatten(1).float(), match[: len(video)], match[len(video) :])
+        guess = None
+        if self.guess is not None:
+            guess = F.linear(features.sum((2, 3)) / BOTTOM, self.guess().flatten(1), self.guess.bias).float()
+        return Scores(patch.flatten(1).float(), match[: len(video)], match[len(video) :], guess)
 
     def _stem_weight(self) -> Tensor:
-        """Reads `mean + motion_gain * (frame - mean)`. That is linear, so it is done to the weight and not the clip."""
+        """Magnifies what differs from a patch's mean over time, and then from its mean over space.
+
+        In footage both are faint beside the mean, so under spectral norm flicker and grain would go unseen. The map is
+        linear, so it is applied to the weight and not the clip.
+        """
         weight = rearrange(self.stem(), "out (frame rgb) h w -> out h w frame rgb", rgb=3)
-        weight = torch.lerp(weight.mean(3, keepdim=True), weight, self.architecture.motion_gain)
+        for axes, gain in ((3, self.architecture.motion_gain), ((1, 2), self.architecture.detail_gain)):
+            weight = torch.lerp(weight.mean(axes, keepdim=True), weight, gain)
         return rearrange(weight, "out h w frame rgb -> out (frame rgb) h w")
 
     def advance_spectral_norms(self) -> None:
@@ -72,5 +82,5 @@ class Discriminator(nn.Module):
 
 
 def stack_frames(video: Tensor) -> Tensor:
-    """(batch, time, 3, height, width) -> frames side by side as channels, channels-last in memory."""
-    return rearrange(video, "b t rgb h w -> b h w (t rgb)").contiguous().permute(0, 3, 1, 2)
+    """(batch, time, height, width, 3) -> frames side by side as channels, channels-last in memory."""
+    return channels_last(rearrange(video, "b t h w rgb -> b h w (t rgb)").contiguous())

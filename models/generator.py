@@ -1,5 +1,6 @@
 """The paper's R and G: a GRU turns text and noise into one latent a frame, and one network draws each frame."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -9,28 +10,38 @@ from einops import rearrange, repeat
 from torch import Tensor, nn
 
 from tivgan.models.architecture import BOTTOM, SLOPE, Architecture
-from tivgan.models.convolutions import channels_last, kernel, upsample_then_conv, upsample_then_conv_narrow
+from tivgan.models.convolutions import channels_last, fold, kernel, upsample_then_conv, upsample_then_conv_to_pixels
 from tivgan.models.gru import Recurrence
 from tivgan.models.noise import Noise
 
+# Adam moves every weight by about its rate. In the last layer that much would repaint the whole frame.
+RGB_GAIN = 0.25
+
 
 class Fakes(NamedTuple):
-    video: Tensor  # (batch, time, 3, height, width) in [-1, 1]
-    partner: Tensor  # (len(partner_frame), 3, height, width): one frame of a second, independent rollout
+    video: Tensor  # (batch, time, height, width, 3) in [-1, 1]
+    partner: Tensor  # (len(partner_frame), height, width, 3): one frame of a second, independent rollout
 
 
 class UpBlock(nn.Module):
-    def __init__(self, inputs: int, outputs: int, residual: bool) -> None:
+    def __init__(self, inputs: int, outputs: int, architecture: Architecture) -> None:
         super().__init__()
         self.up = kernel(inputs, outputs, 3, fan_in=9 * inputs, gain=2**0.5)
         self.up_bias = nn.Parameter(torch.zeros(outputs))
-        self.refine = kernel(outputs, outputs, 3, fan_in=9 * outputs, gain=0.5) if residual else None
-        self.refine_bias = nn.Parameter(torch.zeros(outputs)) if residual else None
+        self.refine = kernel(outputs, outputs, 3, fan_in=9 * outputs, gain=0.5) if architecture.residual else None
+        self.refine_bias = nn.Parameter(torch.zeros(outputs)) if architecture.residual else None
+        self.style = nn.Linear(architecture.latent_size, 2 * inputs) if architecture.content_size else None
+        if self.style is not None:
+            nn.init.normal_(self.style.weight, std=0.3 * architecture.latent_size**-0.5)
+            nn.init.zeros_(self.style.bias)
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, latents: Tensor, folded: Tensor) -> Tensor:
         # Each pixel over its channels. In this memory order, group norm takes longer than the convolution on a CPU.
-        x = F.layer_norm(x.movedim(1, -1), x.shape[1:2]).movedim(-1, 1)
-        x = F.leaky_relu(upsample_then_conv(x, channels_last(self.up), self.up_bias), SLOPE, inplace=True)
+        x = F.layer_norm(x.movedim(1, -1), x.shape[1:2])
+        if self.style is not None:
+            scale, shift = self.style(latents)[:, None, None].chunk(2, dim=3)
+            x = torch.addcmul(shift, x, 1 + scale)
+        x = F.leaky_relu(upsample_then_conv(channels_last(x), folded, self.up_bias), SLOPE, inplace=True)
         if self.refine is not None:
             x = x + F.leaky_relu(F.conv2d(x, channels_last(self.refine), self.refine_bias, padding=1), SLOPE, True)
         return x
@@ -40,16 +51,21 @@ class FrameGenerator(nn.Module):
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
         widths = architecture.widths[::-1]
-        self.bottom = nn.Linear(architecture.hidden_size, BOTTOM * BOTTOM * widths[0])
-        self.blocks = nn.Sequential(*(UpBlock(a, b, architecture.residual) for a, b in pairwise(widths)))
+        self.bottom = nn.Linear(architecture.latent_size, BOTTOM * BOTTOM * widths[0])
+        self.blocks = nn.ModuleList(UpBlock(a, b, architecture) for a, b in pairwise(widths))
         self.rgb = kernel(widths[-1], 3, 3, fan_in=9 * widths[-1], gain=0.5)
         self.rgb_bias = nn.Parameter(torch.zeros(3))
 
-    def forward(self, latents: Tensor) -> Tensor:
-        """(n, hidden_size) -> (n, 3, height, width) in [-1, 1]."""
-        x = F.leaky_relu(self.bottom(latents), SLOPE)
-        x = self.blocks(rearrange(x, "n (h w c) -> n c h w", h=BOTTOM, w=BOTTOM))
-        return upsample_then_conv_narrow(x, channels_last(self.rgb), self.rgb_bias).tanh()
+    def folded_kernels(self) -> list[Tensor]:
+        return [fold(channels_last(stored)) for stored in (*(b.up for b in self.blocks), self.rgb * RGB_GAIN)]  # type: ignore[arg-type]
+
+    def forward(self, latents: Tensor, folded: Sequence[Tensor] | None = None) -> Tensor:
+        """(n, latent_size) -> (n, height, width, 3) in [-1, 1]. Sampling folds the kernels once, and hands them in."""
+        *ups, rgb = folded or self.folded_kernels()
+        x = rearrange(F.leaky_relu(self.bottom(latents), SLOPE), "n (h w c) -> n c h w", h=BOTTOM, w=BOTTOM)
+        for block, up in zip(self.blocks, ups, strict=True):
+            x = block(x, latents, up)
+        return upsample_then_conv_to_pixels(x, rgb, self.rgb_bias)
 
 
 class VideoGenerator(nn.Module):
@@ -60,9 +76,16 @@ class VideoGenerator(nn.Module):
         self.frame_generator = FrameGenerator(architecture)
 
     def latents(self, text: Tensor, noise: Noise) -> Tensor:
-        """v_k = R(v_k-1, (text, z_k)) with v_0 = z_0, as (batch, time, hidden_size)."""
-        texts = repeat(text, "b c -> b t c", t=noise.frames.shape[1])
-        return self.recurrence(torch.cat([texts, noise.frames], dim=2), noise.initial)
+        """v_k = R(v_k-1, (text, z_k)) with v_0 = z_0, as (batch, time, latent_size).
+
+        With a content code, every frame also gets the text and the start of z_0 as they are, so neither can fade.
+        """
+        time, content_size = noise.frames.shape[1], self.architecture.content_size
+        texts = repeat(text, "b c -> b t c", t=time)
+        states = self.recurrence(torch.cat([texts, noise.frames], dim=2), noise.initial)
+        if not content_size:
+            return states
+        return torch.cat([states, repeat(noise.initial[:, :content_size], "b c -> b t c", t=time), texts], dim=2)
 
     def forward(self, text: Tensor, noise: Noise, partner_frame: Tensor | None = None) -> Fakes:
         """One video a row of `text`.

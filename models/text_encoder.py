@@ -1,64 +1,62 @@
 """A pretrained sentence encoder from Hugging Face, in place of the paper's skip-thought vectors."""
 
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from numpy.typing import NDArray
+from torch import Tensor
 
-from tivgan.errors import EncoderError
+from tivgan.models.pretrained import find_pretrained
 
 MAX_TOKENS = 512
 _BATCH = 128
+_WORD_BEFORE = 0.7  # The weight of a token's predecessor in `likeness`.
 
 
 class TextEncoder:
-    """The mean of a model's token states, at unit length. Loads safetensors only, and runs no code from the model."""
+    """The mean of a model's token states, at unit length."""
 
     def __init__(self, name: str, revision: str | None = None, device: str = "cpu") -> None:
-        import transformers
-
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
-        try:
-            if Path(name).is_dir():
-                name, revision = str(Path(name).resolve()), None
-            elif revision is None:
-                revision = _newest_revision(name)
-            source = {"revision": revision, "trust_remote_code": False}
-            self._tokenizer = transformers.AutoTokenizer.from_pretrained(name, **source)
-            model = transformers.AutoModel.from_pretrained(name, use_safetensors=True, dtype=torch.float32, **source)
-        except Exception as error:  # The hub, its HTTP client and each model class raise their own kinds.
-            reason = (str(error).strip().splitlines() or [type(error).__name__])[0]
-            raise EncoderError(
-                f"Cannot load the text encoder {name!r}: {reason} "
-                "Name a Hugging Face model or a folder that holds one. "
-                "For a machine with no network, fetch it elsewhere with `hf download`."
-            ) from error
+        source = find_pretrained(name, "text encoder", revision)
+        self._tokenizer, model = source.tokenizer(), source.model()
         # Of T5's kind only the encoder is wanted, and of CLIP's only the text tower.
         model = model.get_encoder() if model.config.is_encoder_decoder else getattr(model, "text_model", model)
-        self._model = model.to(device).eval()
-        self._tokenizer.pad_token = self._tokenizer.pad_token or self._tokenizer.eos_token
-        self.name, self.revision = name, revision
+        self._model = model.to(device)
+        self.name, self.revision = source.name, source.revision
 
-    @torch.inference_mode()
     def __call__(self, captions: Sequence[str]) -> NDArray[np.float32]:
         """(len(captions), width)."""
+        means = [
+            F.normalize((states * mask[:, :, None]).sum(1), dim=1).cpu() for states, mask in self._states(captions)
+        ]
+        return torch.cat(means).numpy()
+
+    def likeness(self, prompt: str, captions: Sequence[str]) -> Tensor:
+        """How well `prompt` says all that each caption says, up to 1.
+
+        Each pair of neighbouring tokens in a caption takes its best match in the prompt. Unlike a mean, that ignores
+        extra words and tells "left to right" from "right to left".
+        """
+
+        def pairs(tokens: Tensor) -> Tensor:
+            tokens = F.normalize(tokens - tokens.mean(0), dim=1)
+            return F.normalize(torch.cat([tokens, _WORD_BEFORE * F.pad(tokens, (0, 0, 1, -1))], dim=1), dim=1)[1:]
+
+        said, *wanted = (
+            pairs(row[kept.bool()])
+            for states, mask in self._states([prompt, *captions])
+            for row, kept in zip(states, mask, strict=True)
+        )
+        return torch.stack([F.pad(own @ said.T, (0, 1)).amax(1).mean().nan_to_num() for own in wanted]).cpu()
+
+    @torch.no_grad()
+    def _states(self, captions: Sequence[str]) -> Iterator[tuple[Tensor, Tensor]]:
+        """Batches of token states, and which are not padding."""
         limit = min(MAX_TOKENS, self._tokenizer.model_max_length)
-        vectors = []
         for start in range(0, len(captions), _BATCH):
             batch = list(captions[start : start + _BATCH])
             tokens = self._tokenizer(batch, padding=True, truncation=True, max_length=limit, return_tensors="pt")
             ids, mask = (tokens[key].to(self._model.device) for key in ("input_ids", "attention_mask"))
-            states = self._model(input_ids=ids, attention_mask=mask).last_hidden_state
-            vectors.append(F.normalize((states * mask[:, :, None]).sum(1), dim=1).cpu())
-        return torch.cat(vectors).numpy()
-
-
-def _newest_revision(name: str) -> str:
-    """The commit of the model's main branch, so that sampling later embeds with the very same weights."""
-    from huggingface_hub import hf_hub_download
-
-    return Path(hf_hub_download(name, "config.json")).parent.name  # The cache's layout: snapshots/COMMIT/FILE.
+            yield self._model(input_ids=ids, attention_mask=mask).last_hidden_state, mask

@@ -54,6 +54,11 @@ class Sampler:
             self._sample(self._item(first + place), *row) for place, row in zip(places, draws.tolist(), strict=True)
         ]
 
+    def independent(self, places: range) -> list[Sample]:
+        """From the same distribution, but with no epochs: statistics assume that one draw says nothing of the next."""
+        draws = uniform(self._seed, Purpose.REFERENCE, 0, places, 7)
+        return [self._sample(int(self._items[below(item, len(self._items))]), *row) for item, *row in draws.tolist()]
+
     def _item(self, position: int) -> int:
         epoch, place = divmod(position, len(self._items))
         if epoch != self._epoch:

@@ -32,6 +32,11 @@ def end_leftover_processes():
         process.kill()
 
 
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    os.environ["TIVGAN_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
 @pytest.fixture(scope="session")
 def shapes(tmp_path_factory):
     """The demo set with two clips a caption, in one shard."""

@@ -31,7 +31,8 @@ TINY = [
 _CONTEXT = multiprocessing.get_context("forkserver")
 # Importing deepspeed would start CUDA, which does not survive a fork.
 _CONTEXT.set_forkserver_preload(
-    ["tivgan.previews", "tivgan.trainer.setup", "tivgan.trainer.engines.ddp", "torch._dynamo", "pytest", "webdataset"]
+    ["tivgan.monitor", "tivgan.trainer.setup", "tivgan.trainer.engines.ddp", "torch._dynamo", "pytest", "webdataset"]
+    + ["torch.utils.tensorboard"]
     + ["deepspeed", "deepspeed.runtime.zero.muon.muon_optimizer"] * (not torch.cuda.is_available())
 )
 

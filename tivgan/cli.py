@@ -17,8 +17,11 @@ COMMANDS = {
     "train": "Train a model, or resume a run.",
     "inspect": "Describe a run or a prepared dataset.",
     "sample": "Make videos from captions.",
+    "evaluate": "Score a model against real clips, and write a report.",
+    "ablate": "Run the paper's ablations at equal training time.",
+    "export": "Write a model as a folder that can be shared.",
 }
-_USAGE = "usage: tivgan COMMAND [--help]\n\n" + "\n".join(f"  {name:9}{text}" for name, text in COMMANDS.items())
+_USAGE = "usage: tivgan COMMAND [--help]\n\n" + "\n".join(f"  {name:10}{text}" for name, text in COMMANDS.items())
 _SECONDS_FOR_FIRST_RANK = 5
 
 

@@ -4,7 +4,7 @@ import logging
 import os
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 
@@ -30,11 +30,13 @@ def complain(text: str) -> None:
 
 
 class _Messages(logging.Handler):
+    tell = staticmethod(say)
+
     def emit(self, record: logging.LogRecord) -> None:
         if record.levelno >= logging.WARNING:
             complain(f"warning: {record.getMessage()}")
         else:
-            say(record.getMessage())
+            self.tell(record.getMessage())
 
 
 def show_log_messages() -> None:
@@ -44,13 +46,18 @@ def show_log_messages() -> None:
     logger.setLevel(logging.INFO if is_first_rank() else logging.CRITICAL)
 
 
+def send_messages_to_stderr() -> None:
+    """For a command whose output a program reads."""
+    _Messages.tell = staticmethod(complain)
+
+
 def is_first_rank() -> bool:
     return os.environ.get("RANK", "0") == "0"
 
 
 @contextmanager
-def progress_display() -> Iterator[Show]:
-    if not is_first_rank():
+def progress_display(quiet: bool = False) -> Iterator[Show]:
+    if quiet or not is_first_rank():
         yield lambda *_: None
     elif sys.stdout.isatty():
         with Progress(BarColumn(12), TextColumn("{task.description}", markup=False), refresh_per_second=4) as bar:
@@ -66,6 +73,12 @@ def progress_display() -> Iterator[Show]:
                 say(line)
 
         yield show
+
+
+def table(rows: Sequence[Sequence[str]]) -> str:
+    """The first column is aligned left, and the others right."""
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    return "\n".join("  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in rows)
 
 
 def duration(seconds: float) -> str:

@@ -18,7 +18,7 @@ class DataError(TivganError):
 
 
 class EncoderError(TivganError):
-    """The text encoder cannot be loaded."""
+    """A pretrained network cannot be loaded."""
 
 
 class CheckpointError(TivganError):

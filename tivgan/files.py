@@ -1,5 +1,6 @@
 """Writing files so that a kill or a full disk never leaves half of one."""
 
+import fcntl
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -33,18 +34,30 @@ def write_atomically(path: Path, text: str, scratch_folder: Path | None = None) 
 
 
 @contextmanager
-def locked(path: Path, refusal: str) -> Iterator[None]:
+def locked(path: Path, refusal: str, wait: float = 1) -> Iterator[None]:
     """Hold a lock file, or raise `refusal`. The kernel holds the lock, so it ends with the process."""
     path.parent.mkdir(parents=True, exist_ok=True)
     lock = FileLock(path, fallback_to_soft=False, preserve_lock_file=True)
     try:
-        lock.acquire(timeout=1)
+        lock.acquire(timeout=wait)
     except Timeout:
         raise InUseError(refusal) from None
     try:
         yield
     finally:
         lock.release()
+
+
+def is_locked(path: Path) -> bool:
+    """Needs only the right to read. Someone who wants the lock at this instant waits that long."""
+    try:
+        with path.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except FileNotFoundError:
+        return False
+    except BlockingIOError:
+        return True
+    return False
 
 
 def _sync(path: Path) -> None:

@@ -1,5 +1,6 @@
 """Videos to files that people can look at."""
 
+import io
 import math
 from fractions import Fraction
 from pathlib import Path
@@ -27,14 +28,22 @@ def require_known_format(path: Path) -> None:
 def write_videos(videos: Videos, path: Path, fps: float) -> None:
     """MP4 and GIF play the videos side by side in a grid. A PNG has one row of frames a video."""
     require_known_format(path)
+    content = encode_videos(videos, path.suffix.lower(), fps)
     with atomic(path) as scratch:
-        match path.suffix.lower():
-            case ".png":
-                Image.fromarray(rearrange(videos, "b t h w rgb -> (b h) (t w) rgb")).save(scratch, "PNG")
-            case ".gif":
-                _write_gif(_grid(videos), scratch, fps)
-            case _:
-                _write_mp4(_grid(videos), scratch, fps)
+        scratch.write_bytes(content)
+
+
+def encode_videos(videos: Videos, suffix: str, fps: float) -> bytes:
+    file = io.BytesIO()
+    if suffix == ".png":
+        Image.fromarray(rows_of_frames(videos)).save(file, "PNG")
+    else:
+        (_write_gif if suffix == ".gif" else _write_mp4)(_grid(videos), file, fps)
+    return file.getvalue()
+
+
+def rows_of_frames(videos: Videos) -> NDArray[np.uint8]:
+    return rearrange(videos, "b t h w rgb -> (b h) (t w) rgb")
 
 
 def _grid(videos: Videos) -> NDArray[np.uint8]:
@@ -44,19 +53,19 @@ def _grid(videos: Videos) -> NDArray[np.uint8]:
     return rearrange(cells, "(row column) t h w rgb -> t (row h) (column w) rgb", column=columns)
 
 
-def _write_gif(frames: NDArray[np.uint8], path: Path, fps: float) -> None:
+def _write_gif(frames: NDArray[np.uint8], file: io.BytesIO, fps: float) -> None:
     # One palette for all frames, or still areas would flicker.
     whole = Image.fromarray(rearrange(frames, "t h w rgb -> (t h) w rgb")).quantize(256, Image.Quantize.MEDIANCUT)
     _, height, width, _ = frames.shape
     first, *rest = (whole.crop((0, top, width, top + height)) for top in range(0, whole.height, height))
     # Browsers slow any delay under 20 ms to 100 ms.
-    first.save(path, "GIF", save_all=True, append_images=rest, duration=max(round(1000 / fps, -1), 20), loop=0)
+    first.save(file, "GIF", save_all=True, append_images=rest, duration=max(round(1000 / fps, -1), 20), loop=0)
 
 
-def _write_mp4(frames: NDArray[np.uint8], path: Path, fps: float) -> None:
+def _write_mp4(frames: NDArray[np.uint8], file: io.BytesIO, fps: float) -> None:
     import av
 
-    with path.open("wb") as file, av.open(file, "w", format="mp4") as container:
+    with av.open(file, "w", format="mp4") as container:
         stream = container.add_stream("libx264", Fraction(fps).limit_denominator(1001), {"crf": "15"})
         assert isinstance(stream, av.VideoStream)
         _, stream.height, stream.width, _ = frames.shape

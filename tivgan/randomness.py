@@ -23,6 +23,9 @@ class Purpose(IntEnum):
     WEIGHTS = 4
     SAMPLING = 5
     DEMO = 6
+    REFERENCE = 7
+    BOOTSTRAP = 8
+    AUGMENTATION = 9
 
 
 def uniform(seed: int, purpose: Purpose, iteration: int, places: range, count: int) -> NDArray[np.float64]:

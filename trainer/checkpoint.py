@@ -13,7 +13,7 @@ from torch import Tensor
 
 from tivgan.errors import CheckpointError, DamagedCheckpointError
 from tivgan.files import atomic
-from tivgan.trainer.checkpoint_header import Header, parse_header, read_metadata
+from tivgan.trainer.checkpoint_header import Header, read_header, read_metadata
 
 TEXT = "text"
 _CHECKSUM = "sha256"
@@ -25,14 +25,8 @@ class Checkpoint(NamedTuple):
 
 
 def write_checkpoint(path: Path, checkpoint: Checkpoint, scratch_folder: Path | None = None) -> None:
-    metadata = checkpoint.header.metadata()
-    metadata[_CHECKSUM] = _checksum(metadata, checkpoint.tensors)
     try:
-        with atomic(path, scratch_folder) as scratch:
-            scratch.touch()
-            usual_mode = scratch.stat().st_mode
-            save_file(checkpoint.tensors, scratch, metadata)
-            scratch.chmod(usual_mode)  # safetensors makes its files private, whatever the umask says.
+        write_tensors(path, checkpoint.tensors, checkpoint.header.metadata(), scratch_folder)
     except (OSError, SafetensorError) as error:
         raise CheckpointError(
             f"Cannot write {path}: {error}. The earlier checkpoints are whole; "
@@ -41,15 +35,29 @@ def write_checkpoint(path: Path, checkpoint: Checkpoint, scratch_folder: Path | 
 
 
 def read_checkpoint(path: Path) -> Checkpoint:
+    return Checkpoint(read_header(path), read_tensors(path))
+
+
+def write_tensors(
+    path: Path, tensors: dict[str, Tensor], metadata: dict[str, str], scratch_folder: Path | None = None
+) -> None:
+    """Atomically, and with a checksum."""
+    with atomic(path, scratch_folder) as scratch:
+        scratch.touch()
+        usual_mode = scratch.stat().st_mode
+        save_file(tensors, scratch, metadata | {_CHECKSUM: _checksum(metadata, tensors)})
+        scratch.chmod(usual_mode)  # safetensors makes its files private, whatever the umask says.
+
+
+def read_tensors(path: Path) -> dict[str, Tensor]:
     metadata = read_metadata(path)
-    header = parse_header(metadata, path)
     try:
         tensors = load_file(path, backend="pread")
     except SafetensorError as error:
         raise DamagedCheckpointError(f"{path} is damaged ({error}).") from error
     if metadata.pop(_CHECKSUM, None) != _checksum(metadata, tensors):
         raise DamagedCheckpointError(f"{path} is damaged: its checksum does not match.")
-    return Checkpoint(header, tensors)
+    return tensors
 
 
 def under(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:

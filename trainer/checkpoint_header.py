@@ -37,6 +37,11 @@ class Header(BaseModel):
     def progress(self) -> Progress:
         return Progress(self.config.iterations, self.iteration)
 
+    @property
+    def fps(self) -> float:
+        """Of what the model makes."""
+        return self.data.fps / self.config.stride
+
     def state(self) -> dict[str, object]:
         """Where the run stands. All but `iteration` follows from the schedule; it is stored for other readers."""
         progress = self.progress

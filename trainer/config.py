@@ -1,20 +1,26 @@
 """Every training setting. `Experiment` decides what a run computes; `Launch` only where and how it is carried out."""
 
+from dataclasses import fields
 from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+from tivgan.models.architecture import Architecture
 
 Preset = Literal["demo", "small", "base"]
 Recipe = Literal["best", "paper"]
 
 MAX_STEP = 7  # 128 frames.
 MAX_SEED = 2**62
+MIN_EVALUATED, MAX_EVALUATED = 16, 8192
 
 Count = Annotated[int, Field(ge=0, le=10**12)]
 Positive = Annotated[int, Field(ge=1, le=10**12)]
 Channels = Annotated[int, Field(ge=1, le=4096)]
 Rate = Annotated[float, Field(gt=0)]
+Gain = Annotated[float, Field(gt=0, le=100)]
+Weight = Annotated[float, Field(ge=0, le=1000)]
 
 
 class _Settings(BaseModel):
@@ -46,6 +52,8 @@ class Experiment(_Settings):
     """Decay of the generator's weight average, which is what gets sampled. 0 keeps no average."""
     pairing: bool = True
     """Independent samples pairing: the image discriminator sees two samples of a caption at once."""
+    grow: bool = True
+    """Start each step discriminator from the one before it, and not from random weights."""
     balance: bool = False
     """Draw every caption equally often, instead of every clip."""
     size: Literal[32, 64, 128, 256]
@@ -62,8 +70,18 @@ class Experiment(_Settings):
     """Size of the fresh noise that each frame gets."""
     text_size: Channels
     """The most principal components that are kept of the caption vectors."""
-    motion_gain: Annotated[float, Field(gt=0, le=100)] = 2.5
+    content_size: Annotated[int, Field(ge=0, le=4096)] = 16
+    """Size of the noise that is held through a clip and, with the text, modulates each generator block. 0 is off."""
+    motion_gain: Gain = 4
     """How much the discriminators magnify the differences between the frames that they see. The paper has 1."""
+    detail_gain: Gain = 6
+    """How much the discriminators magnify the differences between neighbouring pixels. The paper has 1."""
+    jitter: Annotated[int, Field(ge=0, le=16)]
+    """The most pixels by which the discriminators see real and fake clips shifted."""
+    caption_weight: Weight = 0.3
+    """Weight of the generator's loss for a clip whose caption a discriminator cannot pick among all the others."""
+    variety_weight: Weight = 20
+    """Weight of the generator's loss for two samples of a caption that differ less than real ones. It needs pairing."""
     init_from: str | None = None
     """Start from the weights of this run or checkpoint, to fine-tune it or to branch from it."""
 
@@ -107,6 +125,16 @@ class Launch(_Settings):
     """Iterations between rows of metrics.jsonl."""
     sample_every: Positive = 1000
     """Iterations between fixed-noise sample clips."""
+    trackers: tuple[str, ...] = ("tensorboard",)
+    """Accelerate's trackers to log to, such as tensorboard and wandb. The flag with no names turns them off."""
+    evaluate_every: Positive | None = None
+    """Iterations between evaluations, with one more at the end. Left out, there are none."""
+    evaluate_count: Annotated[int, Field(ge=MIN_EVALUATED, le=MAX_EVALUATED)] = 256
+    """How many generated clips an evaluation scores."""
+    extractor: str = "facebook/dinov2-small"
+    """The image network whose features an evaluation compares: a Hugging Face name or a folder."""
+    matcher: str = "microsoft/xclip-base-patch32"
+    """The X-CLIP model that judges captions where most clips have their own."""
     stop_after: Positive | None = None
     """Save and exit 0 after this many iterations of this launch."""
     time_limit: Annotated[str, Field(pattern=r"^(\d+(\.\d+)?[smhd]?|(\d+-)?\d+(:\d+){1,2}|\d+-\d+)$")] | None = None
@@ -115,3 +143,7 @@ class Launch(_Settings):
     """Seconds to wait for another rank before ending the job."""
     requeue_file: Path | None = None
     """Created when a signal or the time limit stops an unfinished run. The SLURM scripts requeue on it."""
+
+
+def architecture_of(experiment: Experiment) -> Architecture:
+    return Architecture(**{field.name: getattr(experiment, field.name) for field in fields(Architecture)})

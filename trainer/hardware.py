@@ -9,9 +9,10 @@ import psutil
 import torch
 
 from tivgan.errors import ConfigError
-from tivgan.machine import usable_cores
+from tivgan.machine import local_ranks, usable_cores
 from tivgan.trainer.stopping import under_launcher
 
+DTYPES = {"bf16": torch.bfloat16, "fp32": torch.float32}
 _MAX_WORKERS = 8
 _REMOTE_WORKERS = 4  # They mostly wait for the network, so they need no cores of their own.
 
@@ -57,7 +58,7 @@ def _reuse_freed_memory() -> None:
 
 
 def _cores_a_rank() -> int:
-    return max(1, usable_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
+    return max(1, usable_cores() // local_ranks())
 
 
 def _user_chose_threads() -> bool:

@@ -4,6 +4,7 @@ import time
 from collections.abc import Generator
 from contextlib import closing
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 
@@ -12,8 +13,9 @@ from tivgan.shards.loader import Batch
 from tivgan.trainer import faults, hardware
 from tivgan.trainer.batching import Share, share_of
 from tivgan.trainer.checkpoint import TEXT, under
+from tivgan.trainer.checkpoint_header import Header
 from tivgan.trainer.config import Experiment, Launch
-from tivgan.trainer.data import batches_from
+from tivgan.trainer.data import batches_from, identify
 from tivgan.trainer.engines.interface import Engine
 from tivgan.trainer.inputs import micro_batches
 from tivgan.trainer.networks import Networks
@@ -21,8 +23,6 @@ from tivgan.trainer.progress import Progress
 from tivgan.trainer.stopping import Stop, StopRequests
 from tivgan.trainer.text import Text
 from tivgan.trainer.update import Outcome, update
-
-_DTYPES = {"bf16": torch.bfloat16, "fp32": torch.float32}
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,7 @@ class Result:
     stop: Stop | None
     save_due: bool  # By the timer.
     data_seconds: float  # Spent waiting for the batch.
+    row: dict[str, float] | None = None  # What the first rank has just added to metrics.jsonl.
 
 
 @dataclass
@@ -61,24 +62,23 @@ class Trainer:
                 waited = time.monotonic() - asked_at
                 yield self._agree(self._iterate(batch, share), waited)
 
+    @cached_property
+    def _known_texts(self) -> torch.Tensor:
+        return self.text.projected.to(self.engine.device)
+
     def _iterate(self, batch: Batch, share: Share) -> Outcome:
         experiment, networks, following = self.experiment, self.networks, self.progress.advanced()
         networks.enter(following)
-        parts = micro_batches(
-            batch,
-            share,
-            self.text.projection,
-            networks.generator.module.architecture,
-            seed=experiment.seed,
-            iteration=self.progress.iteration,
-            pairing=experiment.pairing,
-            device=self.engine.device,
-        )
-        dtype = _DTYPES[experiment.precision]
-        outcome = update(networks.generator, networks.discriminators, parts, pairing=experiment.pairing, dtype=dtype)
+        projection, device = self.text.projection, self.engine.device
+        parts = micro_batches(batch, share, projection, experiment, self.progress.iteration, device)
+        outcome = update(networks.generator, networks.discriminators, parts, self._known_texts, experiment)
         networks.update_average(following.iteration)
         self.progress = following
         return outcome
+
+    def header(self) -> Header:
+        data = identify(self.dataset, self.launch.data)
+        return Header(iteration=self.progress.iteration, config=self.experiment, data=data, captions=self.text.captions)
 
     def tensors(self) -> dict[str, torch.Tensor]:
         """All that a checkpoint holds. Every rank must call this together."""

@@ -1,9 +1,12 @@
-"""The paper's losses (III-E) in their non-saturating form, one value a sample."""
+"""The paper's losses (III-E) in their non-saturating form, and the two that `best` adds. One value a sample."""
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from tivgan.models.discriminator import Scores
+
+_SAME_TEXT = 1e-2  # Texts have unit variance.
 
 
 def discriminator_losses(scores: Scores, has_wrong: Tensor) -> dict[str, Tensor]:
@@ -21,3 +24,19 @@ def discriminator_losses(scores: Scores, has_wrong: Tensor) -> dict[str, Tensor]
 
 def generator_losses(scores: Scores) -> dict[str, Tensor]:
     return {"patch": F.softplus(-scores.patch).mean(1), "text": F.softplus(-scores.text)}
+
+
+def caption_loss(guess: Tensor, text: Tensor, known_texts: Tensor) -> Tensor:
+    """Cross-entropy of picking a clip's own caption among the known ones.
+
+    One random wrong caption is nearly always easy to tell. Here those that differ in one word always take part.
+    """
+    own = (guess * text).sum(1, keepdim=True)
+    alike = torch.cdist(text, known_texts, compute_mode="donot_use_mm_for_euclid_dist") < _SAME_TEXT
+    return torch.cat([own, (guess @ known_texts.T).masked_fill(alike, -torch.inf)], dim=1).logsumexp(1) - own[:, 0]
+
+
+def variety_loss(fake_pair: Tensor, real_pair: Tensor) -> Tensor:
+    """By how much two samples of a caption differ less than the two real ones. Pairs are (batch, 6, height, width)."""
+    made, wanted = (torch.sub(*pair.float().chunk(2, dim=1)).abs().mean((1, 2, 3)) for pair in (fake_pair, real_pair))
+    return F.relu(wanted - made)

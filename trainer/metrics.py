@@ -5,6 +5,7 @@ import math
 import os
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 _TAIL_BYTES = 2**16
 
@@ -21,6 +22,11 @@ class MetricsFile:
         valid = {key: None if isinstance(v, float) and not math.isfinite(v) else v for key, v in row.items()}
         with self._path.open("a", encoding="utf-8") as file:
             file.write(json.dumps(valid) + "\n")
+
+
+def read_rows(path: Path) -> list[dict[str, Any]]:
+    lines = path.read_bytes().splitlines(keepends=True) if path.is_file() else []
+    return [json.loads(line) for line in lines if _iteration_of(line) < math.inf]
 
 
 def _end_of_rows_up_to(path: Path, iteration: int) -> int:

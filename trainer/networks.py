@@ -4,30 +4,24 @@ import copy
 import gc
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import fields
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from tivgan.errors import CheckpointError
-from tivgan.models.architecture import Architecture
 from tivgan.models.discriminator import Discriminator
 from tivgan.models.generator import VideoGenerator
 from tivgan.models.growth import grow
 from tivgan.randomness import Purpose, below, uniform
 from tivgan.trainer.checkpoint import under, within
-from tivgan.trainer.config import Experiment
+from tivgan.trainer.config import Experiment, architecture_of
 from tivgan.trainer.engines.interface import Engine, Learner, Module
 from tivgan.trainer.progress import IMAGE, Progress
 from tivgan.trainer.update import GENERATOR
 
 AVERAGE = "average"
 ADAM = "adam"
-
-
-def architecture_of(experiment: Experiment) -> Architecture:
-    return Architecture(**{field.name: getattr(experiment, field.name) for field in fields(Architecture)})
 
 
 class Networks:
@@ -64,7 +58,9 @@ class Networks:
             return
         *_, last = self.discriminators
         with self._seeded(progress.step):
-            grown = grow(self.discriminators[last].module, progress.frames)
+            old, frames = self.discriminators[last].module, progress.frames
+            grown = grow(old, frames) if self._experiment.grow else Discriminator(old.architecture, frames)
+            del old
         if last != IMAGE:
             self.discriminators.pop(last).release()
             gc.collect()  # Hooks tie a backend's objects into cycles, and the longer clips need the memory now.
@@ -106,8 +102,8 @@ class Networks:
             yield
 
 
-def load_weights(module: torch.nn.Module, weights: Mapping[str, Tensor]) -> None:
+def load_weights(module: torch.nn.Module, weights: Mapping[str, Tensor], assign: bool = False) -> None:
     try:
-        module.load_state_dict(weights)
+        module.load_state_dict(weights, assign=assign)
     except RuntimeError as error:
         raise CheckpointError(f"The checkpoint's weights do not fit its own settings: {error}") from error

@@ -24,7 +24,5 @@ class Pace:
         self._ticked_at, self._step = now, progress.step
 
     def seconds_left(self, progress: Progress) -> float:
-        counts = dict(list(enumerate(progress.schedule))[progress.step :])
-        counts[progress.step] -= progress.iteration_in_step
-        work = sum(count * (_FIXED_FRAMES + 2**step) for step, count in counts.items())
+        work = sum(count * (_FIXED_FRAMES + 2**step) for step, count in enumerate(progress.left_by_step))
         return work * self.iteration_seconds / (_FIXED_FRAMES + progress.frames)

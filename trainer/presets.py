@@ -7,11 +7,12 @@ from tivgan.trainer.config import Preset, Recipe
 PRESETS: dict[Preset, dict[str, Any]] = {
     "demo": {
         "size": 32,
-        "iterations": (2000, 1000, 1000, 1000),
+        "iterations": (1500, 500, 500, 1000),
         "batch_size": 32,
         "generator_lr": 1e-3,
         "discriminator_lr": 1e-3,
         "average_decay": 0.99,
+        "jitter": 1,
         "width": 32,
         "max_width": 64,
         "residual": False,
@@ -21,11 +22,12 @@ PRESETS: dict[Preset, dict[str, Any]] = {
     },
     "small": {
         "size": 64,
-        "iterations": (3000, 1000, 1000, 1500, 5500),
+        "iterations": (1600, 300, 300, 500, 1700),
         "batch_size": 16,
         "generator_lr": 8e-4,
         "discriminator_lr": 1e-3,
-        "average_decay": 0.998,
+        "average_decay": 0.995,
+        "jitter": 2,
         "width": 32,
         "max_width": 128,
         "residual": False,
@@ -40,6 +42,7 @@ PRESETS: dict[Preset, dict[str, Any]] = {
         "generator_lr": 2e-4,
         "discriminator_lr": 4e-4,
         "average_decay": 0.999,
+        "jitter": 4,
         "width": 64,
         "max_width": 512,
         "residual": True,
@@ -49,7 +52,18 @@ PRESETS: dict[Preset, dict[str, Any]] = {
     },
 }
 
-RECIPES: dict[Recipe, dict[str, Any]] = {"best": {}, "paper": {"average_decay": 0.0, "motion_gain": 1.0}}
+RECIPES: dict[Recipe, dict[str, Any]] = {
+    "best": {},
+    "paper": {
+        "average_decay": 0.0,
+        "content_size": 0,
+        "motion_gain": 1.0,
+        "detail_gain": 1.0,
+        "jitter": 0,
+        "caption_weight": 0.0,
+        "variety_weight": 0.0,
+    },
+}
 
 
 def preset_for(data_size: int) -> Preset:

@@ -53,6 +53,11 @@ class Progress:
     def ends_step(self) -> bool:
         return self.iteration_in_step == self.schedule[self.step]
 
+    @property
+    def left_by_step(self) -> list[int]:
+        ends = accumulate(self.schedule)
+        return [min(max(end - self.iteration, 0), count) for end, count in zip(ends, self.schedule, strict=True)]
+
     def advanced(self) -> Self:
         return replace(self, iteration=self.iteration + 1)
 

@@ -7,8 +7,6 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 
 from tivgan.trainer import faults
-from tivgan.trainer.checkpoint_header import Header
-from tivgan.trainer.data import identify
 from tivgan.trainer.loop import Result, Trainer
 from tivgan.trainer.metrics import MetricsFile
 from tivgan.trainer.run_folder import RunFolder
@@ -21,7 +19,7 @@ log = logging.getLogger(__name__)
 def recorded(trainer: Trainer) -> Generator[Result]:
     """The trainer's iterations, up to the end of the run or a stop. When it ends, the last state is on disk."""
     launch, first = trainer.launch, trainer.progress.iteration
-    run, identity = RunFolder(launch.out), identify(trainer.dataset, launch.data)
+    run = RunFolder(launch.out)
     with ExitStack() as stack:
         saver = rows = None
         if trainer.engine.rank == 0:
@@ -36,7 +34,8 @@ def recorded(trainer: Trainer) -> Generator[Result]:
                 result = replace(result, stop=Stop.STOP_AFTER)
             must_save = progress.ends_step or result.stop is not None
             if rows:
-                rows.add(result, write=must_save or progress.iteration % launch.log_every == 0)
+                due = must_save or progress.iteration % launch.log_every == 0
+                result = replace(result, row=rows.add(result, write=due))
 
             skips_in_a_row = skips_in_a_row + 1 if result.not_finite else 0
             if result.not_finite:
@@ -49,11 +48,7 @@ def recorded(trainer: Trainer) -> Generator[Result]:
             if must_save or (routine and not skips_in_a_row):
                 tensors = trainer.tensors()
                 if saver:
-                    captions = trainer.text.captions
-                    header = Header(
-                        iteration=progress.iteration, config=trainer.experiment, data=identity, captions=captions
-                    )
-                    saver.save(header, tensors)
+                    saver.save(trainer.header(), tensors)
                 del tensors
                 trainer.save_by = time.monotonic() + 60 * launch.checkpoint_minutes
             elif saver:
@@ -71,24 +66,25 @@ class _Rows:
         self._file, self._batch_size = file, batch_size
         self._restart()
 
-    def add(self, result: Result, write: bool) -> None:
+    def add(self, result: Result, write: bool) -> dict[str, float] | None:
         self._count += 1
         self._skipped += result.not_finite is not None
         self._waited += result.data_seconds
-        if write:
-            elapsed = time.monotonic() - self._since
-            self._file.append(
-                {
-                    "iteration": result.progress.iteration,
-                    "step": result.progress.step,
-                    "frames": result.progress.frames,
-                    **result.losses,
-                    "skipped": self._skipped,
-                    "clips_per_second": round(self._count * self._batch_size / elapsed, 3),
-                    "data_wait": round(self._waited / elapsed, 4),
-                }
-            )
-            self._restart()
+        if not write:
+            return None
+        elapsed = time.monotonic() - self._since
+        row = {
+            "iteration": result.progress.iteration,
+            "step": result.progress.step,
+            "frames": result.progress.frames,
+            **result.losses,
+            "skipped": self._skipped,
+            "clips_per_second": round(self._count * self._batch_size / elapsed, 3),
+            "data_wait": round(self._waited / elapsed, 4),
+        }
+        self._file.append(row)
+        self._restart()
+        return row
 
     def _restart(self) -> None:
         self._since, self._count, self._skipped, self._waited = time.monotonic(), 0, 0, 0.0

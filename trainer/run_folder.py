@@ -38,11 +38,34 @@ class RunFolder:
         return self.path / "samples"
 
     @property
+    def status(self) -> Path:
+        return self.path / "status.json"
+
+    @property
+    def lock(self) -> Path:
+        return self.path / ".lock"
+
+    @property
+    def report(self) -> Path:
+        return self.path / "report.html"
+
+    @property
+    def scores(self) -> Path:
+        return self.path / "scores"
+
+    @property
+    def trackers(self) -> Path:
+        return self.path / "trackers"
+
+    @property
     def scratch(self) -> Path:
         return self.path / ".scratch"
 
     def checkpoint_path(self, progress: Progress) -> Path:
         return self.checkpoint_folder / f"{label(progress)}.safetensors"
+
+    def scores_path(self, progress: Progress) -> Path:
+        return self.scores / f"{label(progress)}.json"
 
     def checkpoints(self) -> dict[int, Path]:
         """By iteration, oldest first. Files that the user has put there under other names are not ours to touch."""
@@ -75,6 +98,11 @@ class RunFolder:
 
 def label(progress: Progress) -> str:
     return f"{progress.iteration:09d}-step{progress.step}"
+
+
+def run_holding(run_or_file: Path) -> RunFolder:
+    in_a_run = run_or_file.is_file() and run_or_file.absolute().parent.name == "checkpoints"
+    return RunFolder(run_or_file.absolute().parents[1] if in_a_run else run_or_file)
 
 
 def read_from(run_or_file: Path, read: Callable[[Path], Loaded]) -> Loaded:

@@ -6,8 +6,6 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from tivgan.errors import TrainingError
 from tivgan.files import locked, write_atomically
 from tivgan.shards.dataset import Dataset
@@ -43,30 +41,30 @@ def open_trainer(given: Mapping[str, Any], requests: StopRequests) -> Iterator[T
         engine = start_engine(launch)
         if engine.rank == 0:
             refusal = f"Another trainer is running in {run.path}. Stop that one, or choose a new --out."
-            held.enter_context(locked(run.path / ".lock", refusal))
-        _meet(engine, 0)  # Nobody reads the run before it is locked.
+            held.enter_context(locked(run.lock, refusal))
+        engine.total()  # Nobody reads the run before it is locked.
         saved = run.newest_sound(read_checkpoint)
         if saved:
             experiment = resume.resumed_experiment(run.path, saved.header, experiment)
         elif experiment.precision == "auto":
-            native = _meet(engine, hardware.native_precision(engine.device) == "bf16") == engine.ranks
+            native = engine.total(hardware.native_precision(engine.device) == "bf16") == engine.ranks
             experiment = experiment.model_copy(update={"precision": "bf16" if native else "fp32"})
         hardware.configure(engine.device, experiment.precision, launch.deterministic)
 
         if dataset is None:
             folder = data.demo_folder(run.path, experiment, draw=engine.rank == 0)
-            _meet(engine, 0)
+            engine.total()
             dataset = Dataset(folder)
         if saved:
             resume.require_same_data(run.path, saved.header.data, data.identify(dataset, launch.data))
         progress = Progress(experiment.iterations, saved.header.iteration if saved else 0)
-        if _meet(engine, progress.iteration) != progress.iteration * engine.ranks:
+        if engine.total(progress.iteration) != progress.iteration * engine.ranks:
             raise TrainingError(f"The ranks see different checkpoints in {run.path}. It must be on a shared disk.")
 
         trainer = None if progress.done else _build(experiment, launch, engine, dataset, saved, progress, requests)
         del saved
         yield trainer
-        _meet(engine, 0)  # No rank leaves, and so lets the launcher end the job, while the first is still saving.
+        engine.total()  # No rank leaves, and so lets the launcher end the job, while the first is still saving.
         if trainer:
             # First, or a DDP wrapper would be the group's last owner, and freeing it from there can deadlock gloo.
             trainer.networks.release()
@@ -104,8 +102,3 @@ def _build(
     if engine.rank == 0:
         write_atomically(run.settings, experiment.model_dump_json(indent=1) + "\n")
     return Trainer(experiment, launch, engine, dataset, text, networks, progress, requests)
-
-
-def _meet(engine: Engine, value: int) -> int:
-    """Wait for every rank, and sum their values."""
-    return int(engine.sum(torch.tensor([int(value)], device=engine.device)).item())

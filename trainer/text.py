@@ -1,12 +1,13 @@
 """What a model knows of text. It travels in every checkpoint, so sampling needs no dataset."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields
 from typing import Self
 
 import torch
 from torch import Tensor
 
+from tivgan.errors import CheckpointError
 from tivgan.models.text_projection import TextProjection
 from tivgan.shards.dataset import Dataset
 
@@ -30,7 +31,15 @@ class Text:
 
     @classmethod
     def from_tensors(cls, tensors: Mapping[str, Tensor], captions: list[str]) -> Self:
-        return cls(TextProjection(tensors["mean"], tensors["components"]), captions, tensors["projected"])
+        try:
+            projection = TextProjection(**{field.name: tensors[field.name] for field in fields(TextProjection)})
+            return cls(projection, captions, tensors["projected"])
+        except KeyError as error:
+            raise CheckpointError(f"The weights lack the text projection's {error}.") from error
+
+    def of(self, dataset: Dataset, captions: Iterable[int]) -> Tensor:
+        """What the networks read for some of a dataset's captions."""
+        return self.projection(torch.from_numpy(dataset.vectors(range(n, n + 1) for n in captions)))
 
     def tensors(self) -> dict[str, Tensor]:
-        return {"mean": self.projection.mean, "components": self.projection.components, "projected": self.projected}
+        return vars(self.projection) | {"projected": self.projected}

@@ -11,12 +11,15 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from tivgan.models.discriminator import Discriminator, stack_frames
-from tivgan.models.generator import Fakes, VideoGenerator, pick_frame
+from tivgan.models.discriminator import Discriminator
+from tivgan.models.generator import Fakes, VideoGenerator
+from tivgan.trainer.config import Experiment
 from tivgan.trainer.engines.interface import Learner
+from tivgan.trainer.hardware import DTYPES
 from tivgan.trainer.inputs import MicroBatch
-from tivgan.trainer.losses import discriminator_losses, generator_losses
+from tivgan.trainer.losses import caption_loss, discriminator_losses, generator_losses, variety_loss
 from tivgan.trainer.progress import IMAGE
+from tivgan.trainer.views import shifted, views
 
 GENERATOR = "generator"
 
@@ -30,24 +33,16 @@ def update(
     generator: Learner[VideoGenerator],
     discriminators: Mapping[str, Learner[Discriminator]],
     batches: Sequence[MicroBatch],
-    *,
-    pairing: bool,
-    dtype: torch.dtype,
+    known_texts: Tensor,
+    experiment: Experiment,
 ) -> Outcome:
-    outcome = Outcome({}, {})
-    autocast = torch.autocast(batches[0].video.device.type, dtype, enabled=dtype == torch.bfloat16)
+    outcome, pairing, dtype = Outcome({}, {}), experiment.pairing, DTYPES[experiment.precision]
+    autocast = torch.autocast(known_texts.device.type, dtype, enabled=dtype == torch.bfloat16)
 
     def generate(network: nn.Module, batch: MicroBatch) -> dict[str, Tensor]:
         with autocast:
             fakes: Fakes = network(batch.text, batch.noise, batch.frame if pairing else None)
-        return {name: view(name, *fakes, batch.frame) for name in discriminators}
-
-    def view(name: str, video: Tensor, partner: Tensor, frame: Tensor) -> Tensor:
-        """What a discriminator sees: the whole clip, or frame k and, with pairing, its partner."""
-        if name != IMAGE:
-            return stack_frames(video)
-        picked = pick_frame(video, frame)
-        return stack_frames(torch.stack([picked, partner], dim=1) if pairing else picked[:, None])
+        return views(discriminators, fakes.video, fakes.partner if pairing else None, batch.frame)
 
     def total(prefix: str, terms: dict[str, Tensor], batch: MicroBatch) -> Tensor:
         sums = torch.stack(list(terms.values())).sum(1) * batch.weight
@@ -59,28 +54,41 @@ def update(
     # With one micro-batch, G's graph is kept for its own update. With several it would not fit, and is made again.
     kept = generate(generator.network, batches[0]) if len(batches) == 1 else None
 
+    real_pairs = []
     for batch in batches:
         with torch.no_grad():
             fakes = kept or generate(generator.module, batch)
+        reals = views(discriminators, batch.video, batch.partner if pairing else None, batch.frame)
+        reals = {name: real.float().div_(127.5).sub_(1).to(dtype) for name, real in reals.items()}
+        real_pairs.append(reals[IMAGE])
         for name, discriminator in discriminators.items():
-            real = view(name, batch.video, batch.partner, batch.frame).float().div_(127.5).sub_(1).to(dtype)
-            both = torch.cat([real, fakes[name].detach()])
+            both = shifted(torch.cat([reals[name], fakes[name].detach()]), *batch.shift)
             with discriminator.accumulating(last=batch is batches[-1]):
                 with autocast:
                     scores = discriminator.network(both, batch.text.repeat(2, 1), batch.wrong_text)
-                discriminator.backward(total(f"d_{kind(name)}", discriminator_losses(scores, batch.has_wrong), batch))
+                terms = discriminator_losses(scores, batch.has_wrong)
+                if scores.guess is not None:
+                    terms["caption"] = caption_loss(scores.guess[: len(batch.text)], batch.text, known_texts)
+                discriminator.backward(total(f"d_{kind(name)}", terms, batch))
     for name, discriminator in discriminators.items():
         outcome.skipped[name] = discriminator.step()
         discriminator.module.advance_spectral_norms()
 
     with frozen(discriminator.module for discriminator in discriminators.values()):
-        for batch in batches:
+        for batch, real_pair in zip(batches, real_pairs, strict=True):
             with generator.accumulating(last=batch is batches[-1]):
                 losses = []
                 for name, fake in (kept or generate(generator.network, batch)).items():
                     with autocast:
-                        scores = discriminators[name].module(fake, batch.text)
-                    losses.append(total(f"g_{kind(name)}", generator_losses(scores), batch))
+                        scores = discriminators[name].module(shifted(fake, *batch.shift), batch.text)
+                    terms = generator_losses(scores)
+                    if scores.guess is not None:
+                        terms["caption"] = experiment.caption_weight * caption_loss(
+                            scores.guess, batch.text, known_texts
+                        )
+                    if name == IMAGE and pairing and experiment.variety_weight:
+                        terms["variety"] = experiment.variety_weight * variety_loss(fake, real_pair)
+                    losses.append(total(f"g_{kind(name)}", terms, batch))
                 generator.backward(torch.stack(losses).sum())
     outcome.skipped[GENERATOR] = generator.step()
     return outcome

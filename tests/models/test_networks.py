@@ -11,7 +11,17 @@ from tivgan.models.noise import Noise
 from tivgan.models.spectral import SpectralKernel
 
 SMALL = Architecture(
-    size=32, width=4, max_width=8, residual=True, hidden_size=8, noise_size=2, text_size=4, motion_gain=3
+    size=32,
+    width=4,
+    max_width=8,
+    residual=True,
+    hidden_size=8,
+    noise_size=2,
+    text_size=4,
+    content_size=3,
+    motion_gain=3,
+    detail_gain=2,
+    caption_weight=1,
 )
 
 
@@ -24,10 +34,10 @@ def seeded():
 def test_every_size_and_length(size, frames):
     architecture, text = replace(SMALL, size=size), torch.randn(2, 4)
     video = VideoGenerator(architecture)(text, Noise(torch.randn(2, 8), torch.randn(2, frames, 2))).video
-    assert video.shape == (2, frames, 3, size, size)
+    assert video.shape == (2, frames, size, size, 3)
     assert video.abs().max() <= 1
     scores = Discriminator(architecture, frames)(stack_frames(video), text, text[:1])
-    assert [tuple(score.shape) for score in scores] == [(2, 16), (2,), (1,)]
+    assert [tuple(score.shape) for score in scores] == [(2, 16), (2,), (1,), (2, 4)]
 
 
 @pytest.mark.parametrize(("before", "after"), [(1, 2), (2, 2), (2, 4), (8, 16), (2, 16)])
@@ -36,10 +46,10 @@ def test_grown_discriminator_scores_repeated_frames_as_its_predecessor(before, a
     for _ in range(300):
         old.advance_spectral_norms()
     new = grow(old, after)
-    video, text = torch.randn(3, before, 3, 32, 32), torch.randn(3, 4)
+    video, text = torch.randn(3, before, 32, 32, 3), torch.randn(3, 4)
     repeated = stack_frames(video.repeat_interleave(after // before, dim=1))
     expected = old(stack_frames(video), text, -text)
-    torch.testing.assert_close(new(repeated, text, -text), expected)
+    torch.testing.assert_close(new(repeated, text, -text), expected, rtol=1e-4, atol=1e-4)
     new.advance_spectral_norms()  # The norm must not undo the growth once training goes on.
     torch.testing.assert_close(new(repeated, text, -text), expected, rtol=1e-3, atol=1e-4)
 

@@ -1,19 +1,20 @@
 import copy
 from contextlib import nullcontext
-from dataclasses import replace
 
 import pytest
 import torch
 
-from tests.models.test_networks import SMALL
-from tests.trainer import literal
+from benchmarks import literal
 from tivgan.models.discriminator import Discriminator
 from tivgan.models.generator import VideoGenerator
 from tivgan.models.text_projection import TextProjection
 from tivgan.shards.loader import Batch
+from tivgan.trainer import hardware
 from tivgan.trainer.batching import share_of
+from tivgan.trainer.config import architecture_of
 from tivgan.trainer.engines.interface import Learner
 from tivgan.trainer.inputs import micro_batches
+from tivgan.trainer.options import experiment_from
 from tivgan.trainer.update import update
 
 
@@ -21,6 +22,7 @@ from tivgan.trainer.update import update
 def in_fp64(monkeypatch):
     """In fp32, rounding can tip an activation over the ReLU's kink, which would call for a loose tolerance."""
     monkeypatch.setattr(torch.Tensor, "float", torch.Tensor.double)
+    monkeypatch.setitem(hardware.DTYPES, "fp32", torch.float64)
     torch.set_default_dtype(torch.float64)
     yield
     torch.set_default_dtype(torch.float32)
@@ -53,6 +55,7 @@ class Recorder(Learner):
     adam_state = release = None
 
 
+@pytest.mark.parametrize("recipe", ["paper", "best"])
 @pytest.mark.parametrize(
     ("frames", "pairing", "residual", "micro_batch", "has_wrong"),
     [
@@ -63,9 +66,11 @@ class Recorder(Learner):
         (8, True, True, None, False),
     ],
 )
-def test_update_has_the_gradients_of_the_papers_iteration(frames, pairing, residual, micro_batch, has_wrong):
+def test_update_has_the_gradients_of_the_papers_iteration(recipe, frames, pairing, residual, micro_batch, has_wrong):
     torch.manual_seed(0)
-    architecture = replace(SMALL, residual=residual)
+    sizes = {"width": 4, "max_width": 8, "hidden_size": 8, "noise_size": 2, "text_size": 4, "residual": residual}
+    experiment = experiment_from({"recipe": recipe, "pairing": pairing, "precision": "fp32", **sizes}, "demo")
+    architecture = architecture_of(experiment)
     generator = VideoGenerator(architecture)
     discriminators = {"image": Discriminator(architecture, 1 + pairing)}
     if frames > 1:
@@ -73,16 +78,17 @@ def test_update_has_the_gradients_of_the_papers_iteration(frames, pairing, resid
     pictures = torch.randint(256, (5, frames + 1, 32, 32, 3), dtype=torch.uint8)
     vectors = torch.randn(2, 5, 6)
     batch = Batch(pictures[:, 1:], torch.randint(frames, (5,)), pictures[:, 0], *vectors, torch.full((5,), has_wrong))
+    projection = TextProjection.fit(vectors[0], 4)
+    known = projection(vectors.flatten(0, 1))
 
     def parts(size):
-        projection, keys = TextProjection.fit(vectors[0], 4), {"seed": 1, "iteration": 2, "pairing": pairing}
-        return micro_batches(batch, share_of(5, 1, 0, size), projection, architecture, device="cpu", **keys)
+        return micro_batches(batch, share_of(5, 1, 0, size), projection, experiment, frames, "cpu")
 
     expected, found = {}, {}
     copies = copy.deepcopy((generator, discriminators))
-    literal.iteration(*copies, *parts(None), pairing, lambda *network: descend(expected, *network))
+    literal.iteration(*copies, *parts(None), known, experiment, lambda *network: descend(expected, *network))
     learners = {name: Recorder(name, module, found) for name, module in discriminators.items()}
-    update(Recorder("generator", generator, found), learners, parts(micro_batch), pairing=pairing, dtype=torch.float64)
+    update(Recorder("generator", generator, found), learners, parts(micro_batch), known, experiment)
 
     assert found.keys() == expected.keys()
     for name, gradient in expected.items():

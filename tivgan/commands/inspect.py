@@ -11,7 +11,7 @@ from tivgan.errors import ConfigError
 
 
 def inspect(path: str, /, *, json: bool = False, verify: bool = False) -> None:
-    """Describe a run, a checkpoint or a prepared dataset.
+    """Describe a run, also while it trains on another machine, or a checkpoint or a prepared dataset.
 
     Args:
         path: A run's folder, one checkpoint, or a dataset's folder or URL.
@@ -22,6 +22,8 @@ def inspect(path: str, /, *, json: bool = False, verify: bool = False) -> None:
 
     local = Path(path)
     run = RunFolder(local)
+    if (local / "model.safetensors").is_file():
+        raise ConfigError(f"{path} is an export. Its README.md describes it.")
     if local.is_file() or run.checkpoint_folder.is_dir() or run.settings.exists():
         facts, text = _run(local, verify)
     elif "://" in path or local.is_dir():
@@ -35,26 +37,15 @@ def inspect(path: str, /, *, json: bool = False, verify: bool = False) -> None:
 
 
 def _run(path: Path, verify: bool) -> tuple[object, str]:
-    from tivgan.trainer.checkpoint_header import read_header
-    from tivgan.trainer.run_folder import RunFolder, read_from
+    from tivgan.commands.run_report import describe_run
+    from tivgan.trainer.run_folder import RunFolder
 
     if verify:
         from tivgan.trainer.checkpoint import read_checkpoint
 
         for file in [path] if path.is_file() else RunFolder(path).checkpoints().values():
             read_checkpoint(file)
-    file, header = read_from(path, lambda file: (file, read_header(file)))
-    progress, config = header.progress, header.config
-    text = (
-        f"{path}: stage {progress.stage}, step {progress.step} ({progress.frames} frames), "
-        f"iteration {progress.iteration} of {progress.total}.\n"
-        f"Discriminators: {', '.join(progress.discriminators)}.\n"
-        f"Model: preset {config.preset}, recipe {config.recipe}, {config.size} px, batch {config.batch_size}, "
-        f"{config.precision}, seed {config.seed}.\n"
-        f"Data: {header.data.location or 'the demo set'}, {header.data.clips} clips.\n"
-        f"Checkpoint: {file}"
-    )
-    return header.state() | header.model_dump(mode="json", include={"config", "data"}) | {"checkpoint": str(file)}, text
+    return describe_run(path)
 
 
 def _dataset(location: str, verify: bool) -> tuple[object, str]:

@@ -6,27 +6,36 @@ import signal
 import sys
 import time
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, nullcontext
 from typing import TYPE_CHECKING
 
-from tivgan.commands.train_flags import parse_flags
+from tivgan.commands.train_flags import Flag, parse_flags
 from tivgan.display import duration, is_first_rank, progress_display, say
 from tivgan.errors import TivganError
 from tivgan.trainer.pace import Pace
+from tivgan.trainer.run_folder import RunFolder
+from tivgan.trainer.status import Status, published
 from tivgan.trainer.stopping import Stop, StopRequests
 
 if TYPE_CHECKING:
     from tivgan.trainer.loop import Result, Trainer
 
+_DRY_RUN = Flag("dry_run", bool, "Try a few iterations of every step, report time, memory and disk, and write nothing.")
+
 
 def main(arguments: Sequence[str]) -> None:
     requests = StopRequests()
     requests.catch_signals()  # Before the slow imports, so that a signal during start-up is kept too.
-    given = parse_flags(arguments)
+    given = parse_flags(arguments, "train", "Train a model. The same command again resumes the run.", [_DRY_RUN])
     # Read as torch loads. Its C++ side would advise every rank against a DDP option that exact resume needs.
     os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")
     from tivgan.trainer.setup import open_trainer
 
+    if given.pop("dry_run", False):
+        from tivgan.commands.dry_run import dry_run
+
+        dry_run(given, requests)
+        return
     try:
         with open_trainer(given, requests) as trainer:
             if trainer is None:
@@ -43,21 +52,31 @@ def main(arguments: Sequence[str]) -> None:
 
 
 def _train(trainer: "Trainer") -> Stop | None:
-    from tivgan.previews import write_preview
+    from tivgan.monitor import Monitor
+    from tivgan.trainer.faults import explained
     from tivgan.trainer.recording import recorded
 
-    launch, leads = trainer.launch, trainer.engine.rank == 0
+    launch, leads, first = trainer.launch, trainer.engine.rank == 0, trainer.progress.iteration
     if leads:
         say(_introduction(trainer))
-    began, pace = time.monotonic(), Pace()
-    with progress_display() as show, closing(recorded(trainer)) as results:
+    with (
+        published(RunFolder(launch.out), first) if leads else nullcontext(Status(iteration=first)) as status,
+        explained(launch.rank_timeout),
+        closing(Monitor(trainer)) as monitor,
+        progress_display() as show,
+        closing(recorded(trainer)) as results,
+    ):
+        began, pace = time.monotonic(), Pace()
         for result in results:
             progress = result.progress
             pace.tick(progress)
+            status.iteration, status.seconds_left = progress.iteration, pace.seconds_left(progress)
+            status.data_wait = result.row["data_wait"] if result.row else status.data_wait
             milestone = progress.ends_step or progress.iteration % launch.log_every == 0
             show(progress.iteration, progress.total, _status(result, pace, trainer.experiment.batch_size), milestone)
-            if leads and (progress.ends_step or progress.iteration % launch.sample_every == 0):
-                write_preview(trainer)
+            monitor.after(result)
+        status.state = "done" if progress.done else "stopped"
+        status.reason = f"Stopped by {result.stop.value}." if result.stop and not progress.done else None
     if leads and progress.done:
         say(f"Finished {progress.total} iterations; this launch took {duration(time.monotonic() - began)}. Try:")
         say("  " + shlex.join(["tivgan", "sample", str(launch.out), trainer.text.captions[0], "--out", "video.gif"]))

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import field, make_dataclass
 from pathlib import Path
-from typing import Annotated, Any, Optional
+from typing import Annotated, Any, NamedTuple, Optional
 
 import tyro
 
@@ -12,10 +12,23 @@ from tivgan.trainer.options import FIELDS, as_typed, read_config_file
 from tivgan.trainer.presets import PRESETS
 
 
-def parse_flags(arguments: Sequence[str]) -> dict[str, Any]:
+class Flag(NamedTuple):
+    name: str
+    kind: Any
+    text: str | None
+    default: str = ""
+
+
+CONFIG = Flag("config", Path, "A TOML file of these settings, such as `batch_size = 64`. Flags override it.")
+
+
+def setting_flags() -> list[Flag]:
+    return [Flag(name, info.annotation, info.description, _default_of(name)) for name, info in FIELDS.items()]
+
+
+def parse_flags(arguments: Sequence[str], command: str, description: str, own: Sequence[Flag]) -> dict[str, Any]:
     """Only what the user gave: the config file's settings, overridden by the flags."""
-    flags = [("config", Path, "A TOML file of these settings, such as `batch_size = 64`. Flags override it.", "")]
-    flags += [(name, info.annotation, info.description, default_of(name)) for name, info in FIELDS.items()]  # type: ignore[misc]
+    flags = [*own, CONFIG, *setting_flags()]
     options = make_dataclass(
         "Options",
         [
@@ -25,8 +38,8 @@ def parse_flags(arguments: Sequence[str]) -> dict[str, Any]:
     )
     parsed: Any = tyro.cli(
         options,
-        prog="tivgan train",
-        description="Train a model. The same command again resumes the run.",
+        prog=f"tivgan {command}",
+        description=description,
         args=arguments,
         config=(tyro.conf.DisallowNone,),
         console_outputs=is_first_rank(),
@@ -35,9 +48,9 @@ def parse_flags(arguments: Sequence[str]) -> dict[str, Any]:
     return (read_config_file(given.pop("config")) if "config" in given else {}) | given
 
 
-def default_of(name: str) -> str:
+def _default_of(name: str) -> str:
     if name == "preset":
         return "(default: by the data's size)"
     if FIELDS[name].is_required():
         return "(" + "; ".join(f"{preset}: {as_typed(values[name])}" for preset, values in PRESETS.items()) + ")"
-    return "" if FIELDS[name].default is None else f"(default: {FIELDS[name].default})"
+    return "" if FIELDS[name].default is None else f"(default: {as_typed(FIELDS[name].default)})"

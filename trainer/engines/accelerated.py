@@ -9,15 +9,20 @@ from accelerate import Accelerator, InitProcessGroupKwargs
 from torch import Tensor
 
 from tivgan.errors import ConfigError
-from tivgan.trainer.engines.interface import Engine
+from tivgan.trainer.config import Launch
+from tivgan.trainer.engines.interface import Engine, Trackers
+from tivgan.trainer.engines.trackers import AcceleratedTrackers, require_trackers
+from tivgan.trainer.run_folder import RunFolder
 
 
 class AcceleratedEngine(Engine):
-    def __init__(self, timeout: float, handlers: list[Any], **options: Any) -> None:
+    def __init__(self, launch: Launch, handlers: list[Any], **options: Any) -> None:
         expected = int(os.environ.get("WORLD_SIZE", 1))
         backend = None if "LOCAL_RANK" not in os.environ else "nccl" if uses_cuda() else "gloo"
-        self.timeout = timedelta(seconds=timeout)
+        self.timeout = timedelta(seconds=launch.rank_timeout)
         group = InitProcessGroupKwargs(backend=backend, timeout=self.timeout)
+        require_trackers(launch.trackers)
+        options |= {"log_with": list(launch.trackers) or None, "project_dir": RunFolder(launch.out).trackers}
         # Precision is the run's own setting. Accelerate's would cast DeepSpeed's weights, which breaks spectral norm.
         self.accelerator = Accelerator(mixed_precision="no", kwargs_handlers=[group, *handlers], **options)
         self.device = self.accelerator.device
@@ -44,6 +49,9 @@ class AcceleratedEngine(Engine):
         shared = values.to(self.device, copy=True)
         torch.distributed.broadcast(shared, 0)
         return shared.to(values.device)
+
+    def trackers(self, resumed_at: int) -> Trackers:
+        return AcceleratedTrackers(self.accelerator, resumed_at)
 
     def close(self) -> None:
         self.accelerator.state.destroy_process_group()

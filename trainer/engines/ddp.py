@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 from accelerate import DistributedDataParallelKwargs
 from torch import Tensor, nn
 
+from tivgan.trainer.config import Launch
 from tivgan.trainer.engines.accelerated import AcceleratedEngine, uses_cuda
 from tivgan.trainer.engines.interface import ADAM_MOMENTS, AdamState, Learner, Module, adam
 
@@ -13,12 +14,12 @@ from tivgan.trainer.engines.interface import ADAM_MOMENTS, AdamState, Learner, M
 class DdpEngine(AcceleratedEngine):
     name = "ddp"
 
-    def __init__(self, timeout: float) -> None:
+    def __init__(self, launch: Launch) -> None:
         # Looking for unused parameters stops DDP from reordering its buckets after the first iteration. That would
         # change the order of the sums, and from three ranks on a resumed run would drift.
         # Buffers need no broadcast: every rank computes them from the same weights.
         options = DistributedDataParallelKwargs(find_unused_parameters=True, broadcast_buffers=False)
-        super().__init__(timeout, [options], cpu=not uses_cuda())
+        super().__init__(launch, [options], cpu=not uses_cuda())
 
     def attach(self, module: Module, learning_rate: float, state: AdamState) -> Learner[Module]:
         module.to(self.device)

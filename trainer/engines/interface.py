@@ -5,12 +5,14 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from typing import Generic, TypeVar
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 Module = TypeVar("Module", bound=nn.Module)
 
-ADAM_BETAS = (0.0, 0.99)
+ADAM_BETAS = (0.5, 0.99)
 ADAM_MOMENTS = ("exp_avg", "exp_avg_sq")
 
 # Whole tensors under `step` and `PARAMETER.MOMENT`, the same from every backend. Empty before the first update.
@@ -52,6 +54,18 @@ class Learner(ABC, Generic[Module]):
         """Let go of everything that would keep the network alive."""
 
 
+class Trackers(ABC):
+    @abstractmethod
+    def scalars(self, values: Mapping[str, float], iteration: int) -> None: ...
+
+    @abstractmethod
+    def clips(self, gif: bytes, frames: NDArray[np.uint8], iteration: int) -> None:
+        """The same clips as an animation, and as one picture for trackers that cannot play it."""
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
 class Engine(ABC):
     """This process's place among the ranks."""
 
@@ -66,6 +80,13 @@ class Engine(ABC):
 
     @abstractmethod
     def sum(self, values: Tensor) -> Tensor: ...
+
+    def total(self, value: int = 0) -> int:
+        """Wait for every rank, and sum their values."""
+        return int(self.sum(torch.tensor([int(value)], device=self.device)).item())
+
+    @abstractmethod
+    def trackers(self, resumed_at: int) -> Trackers: ...
 
     @abstractmethod
     def from_first_rank(self, values: Tensor) -> Tensor: ...

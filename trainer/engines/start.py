@@ -16,13 +16,13 @@ def start_engine(launch: Launch) -> Engine:
     if (launch.backend or ("deepspeed" if _launcher_asks_for("DEEPSPEED") else "ddp")) == "deepspeed":
         from tivgan.trainer.engines.zero import ZeroEngine
 
-        return ZeroEngine(launch.rank_timeout, launch.zero_stage)
+        return ZeroEngine(launch)
     if launch.zero_stage:
         raise ConfigError("--zero-stage needs --backend deepspeed.")
     from tivgan.trainer.engines.ddp import DdpEngine
 
     os.environ["ACCELERATE_USE_DEEPSPEED"] = "false"
-    return DdpEngine(launch.rank_timeout)
+    return DdpEngine(launch)
 
 
 def _launcher_asks_for(backend: str) -> bool:

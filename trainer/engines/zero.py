@@ -12,6 +12,7 @@ from accelerate import DeepSpeedPlugin
 from torch import Tensor
 
 from tivgan.errors import ConfigError
+from tivgan.trainer.config import Launch
 from tivgan.trainer.engines.accelerated import AcceleratedEngine
 from tivgan.trainer.engines.interface import ADAM_MOMENTS, AdamState, Learner, Module, adam
 
@@ -19,8 +20,8 @@ _BUCKET_ELEMENTS = 2**23  # DeepSpeed's default is 5e8, and every engine allocat
 
 
 class ZeroEngine(AcceleratedEngine):
-    def __init__(self, timeout: float, stage: int | None) -> None:
-        stage = stage or int(os.environ.get("ACCELERATE_DEEPSPEED_ZERO_STAGE", 2))
+    def __init__(self, launch: Launch) -> None:
+        stage = launch.zero_stage or int(os.environ.get("ACCELERATE_DEEPSPEED_ZERO_STAGE", 2))
         _refuse_unsupported(stage)
         _import_deepspeed()
         for name in [name for name in os.environ if name.startswith("ACCELERATE_CONFIG_DS_FIELDS")]:
@@ -42,7 +43,7 @@ class ZeroEngine(AcceleratedEngine):
             },
         }
         self.name = f"deepspeed (ZeRO-{stage})"
-        super().__init__(timeout, [], deepspeed_plugin=DeepSpeedPlugin(hf_ds_config=config))
+        super().__init__(launch, [], deepspeed_plugin=DeepSpeedPlugin(hf_ds_config=config))
 
     def attach(self, module: Module, learning_rate: float, state: AdamState) -> Learner[Module]:
         module.to(self.device)

@@ -1,0 +1,52 @@
+"""How long saving holds up the loop, against `accelerator.save_state` for the same networks and optimizers."""
+
+import time
+from contextlib import closing
+from functools import partial
+
+from accelerate import Accelerator
+
+from benchmarks.race import OURS, Row, Work, race, rows_for
+from benchmarks.train import trainer_at
+from tivgan.trainer.config import Preset
+from tivgan.trainer.engines.interface import adam
+from tivgan.trainer.run_folder import RunFolder
+from tivgan.trainer.saver import Saver
+
+
+def ours(preset: Preset) -> Work:
+    with trainer_at(preset, step=4, batch=1) as trainer, closing(Saver(RunFolder(trainer.launch.out), 1, 0)) as saver:
+        next(trainer.iterations())
+        while True:
+            began = time.perf_counter()
+            saver.save(trainer.header(), trainer.tensors())
+            stall = time.perf_counter() - began
+            saver.wait()  # A run trains meanwhile.
+            yield stall
+
+
+def save_state(preset: Preset) -> Work:
+    """It does not sync its files to the disk, and ours does."""
+    with trainer_at(preset, step=4, batch=1) as trainer:
+        next(trainer.iterations())
+        accelerator, networks = Accelerator(), trainer.networks
+        accelerator.prepare_model(networks.sampled)
+        for learner in (networks.generator, *networks.discriminators.values()):
+            module, optimizer = accelerator.prepare(learner.module, adam(learner.module, 1e-3))
+            sum(parameter.sum() for parameter in module.parameters()).backward()  # type: ignore[attr-defined]
+            optimizer.step()
+        while True:
+            accelerator.save_state(trainer.launch.out / "state")
+            yield None
+
+
+def run(rounds: int = 5) -> list[Row]:
+    """At step 4.
+
+    Args:
+        rounds: Turns of each rival.
+    """
+    rows = []
+    for preset in ("small", "base"):
+        rows += rows_for(preset, race({OURS: partial(ours, preset), "save_state": partial(save_state, preset)}, rounds))
+    return rows

@@ -1,0 +1,124 @@
+"""One training iteration of the default recipe against the literal one, on the same networks and losses."""
+
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, Literal
+
+import torch
+from torch import nn
+from torch.utils.flop_counter import FlopCounterMode
+
+from benchmarks import literal
+from benchmarks.race import OURS, Row, Work, device, race, rows_for
+from tivgan.shards import demo
+from tivgan.shards.loader import Batch
+from tivgan.trainer.batching import share_of
+from tivgan.trainer.config import Preset
+from tivgan.trainer.data import batches_from
+from tivgan.trainer.engines.interface import ADAM_BETAS
+from tivgan.trainer.inputs import micro_batches
+from tivgan.trainer.loop import Trainer
+from tivgan.trainer.setup import open_trainer
+from tivgan.trainer.stopping import StopRequests
+
+
+def usual_batch(step: int) -> int:
+    """On a CPU the later steps take smaller batches, or the baselines would need minutes an iteration."""
+    return 32 if device().type == "cuda" else max(32 >> step, 4)
+
+
+@contextmanager
+def trainer_at(preset: Preset, step: int, batch: int, precision: str = "bf16") -> Iterator[Trainer]:
+    """On one demo clip a caption, which is quick to draw."""
+    demo.demo_plan = partial(demo.demo_plan, clips_a_caption=1)
+    with tempfile.TemporaryDirectory() as out:
+        given = {"preset": preset, "iterations": (0,) * step + (10**9,), "batch_size": batch, "precision": precision}
+        with open_trainer(given | {"out": out, "trackers": ()}, StopRequests()) as trainer:
+            assert trainer
+            yield trainer
+
+
+def ours(preset: Preset, step: int, batch: int) -> Work:
+    """The trainer's own loop, so loading the batch counts here, and not for the baselines."""
+    with trainer_at(preset, step, batch) as trainer:
+        yield from (None for _ in trainer.iterations())
+
+
+def baseline(preset: Preset, step: int, batch: int, kind: Literal["plain", "eager", "compiled"]) -> Work:
+    with trainer_at(preset, step, batch, "fp32" if kind == "plain" else "bf16") as trainer:
+        experiment, networks, text = trainer.experiment, trainer.networks, trainer.text
+        networks.enter(trainer.progress.advanced())
+        generator = networks.generator.module
+        discriminators = {name: learner.module for name, learner in networks.discriminators.items()}
+        optimizers = {
+            name: torch.optim.Adam(module.parameters(), 1e-4, ADAM_BETAS, fused=kind != "plain")
+            for name, module in {"generator": generator, **discriminators}.items()
+        }
+
+        def step_network(name: str, _: nn.Module) -> None:
+            optimizers[name].step()
+            optimizers[name].zero_grad()
+
+        passes: Any = (literal.draw, literal.score)
+        if kind == "compiled":
+            torch._dynamo.config.recompile_limit = 64
+            passes = tuple(torch.compile(function, dynamic=False) for function in passes)
+        share, known = share_of(batch, 1, 0, None), text.projected.to(device())
+        loaded: Batch = next(batches_from(trainer.dataset, experiment, trainer.progress, share.places, 0, False))
+        [inputs] = micro_batches(loaded, share, text.projection, experiment, 0, device())
+        while True:
+            literal.iteration(generator, discriminators, inputs, known, experiment, step_network, passes)
+            networks.update_average(1)
+            yield None
+
+
+def operations(preset: Preset, step: int, batch: int) -> Work:
+    """Yields the floating-point operations of our iteration, in place of its seconds."""
+    work = ours(preset, step, 1)
+    with FlopCounterMode(display=False) as counter:
+        next(work)
+    while True:
+        time.sleep(1)
+        yield counter.get_total_flops() * batch
+
+
+def matrix_products(side: int) -> Work:
+    matrix = torch.randn(side, side, device=device(), dtype=torch.bfloat16)
+    while True:
+        matrix @ matrix
+        yield None
+
+
+def run(
+    preset: Preset = "base",
+    steps: tuple[int, ...] = (0, 1, 2, 3, 4),
+    batch_size: int | None = None,
+    compile: bool = True,
+    rounds: int = 5,
+) -> list[Row]:
+    """`tuned` has bf16 autocast, channels-last and fused Adam. `plain` is eager fp32.
+
+    Args:
+        preset: The networks.
+        steps: One case each.
+        batch_size: Left out, 32 on a GPU, and on a CPU 32, 16, 8, 4 and 4 by step.
+        compile: Also try `torch.compile` for `tuned`, and take it where it is faster. Compiling is not counted.
+        rounds: Turns of each rival.
+    """
+    side, rows = 8192 if device().type == "cuda" else 2048, []
+    matrix_rate = 2 * side**3 / race({"": partial(matrix_products, side)}, rounds=3)[""].seconds
+    for step in steps:
+        case = preset, step, batch_size or usual_batch(step)
+        kinds: Any = ["eager", *["compiled"] * compile, "plain"]
+        timings = race(
+            {OURS: partial(ours, *case), **{kind: partial(baseline, *case, kind) for kind in kinds}}, rounds, 2
+        )
+        tuned = {kind: timings.pop(kind) for kind in kinds[:-1]}
+        best = min(tuned, key=lambda kind: tuned[kind].seconds)
+        share = race({"": partial(operations, *case)}, 1)[""].seconds / timings[OURS].seconds / matrix_rate
+        notes = {"batch": case[2], "tuned_is": best, "share_of_matrix_rate": share}
+        rows += rows_for(f"step {step}", {"tuned": tuned[best], **timings}, **notes)
+    return rows

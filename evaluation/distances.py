@@ -1,0 +1,65 @@
+"""Distances between two sets of clips. Features are (clips, rows, width): one row a video, or several frames of it.
+
+Each gives a function of how often a bootstrap has drawn each clip, so the costly part is done once for all draws.
+"""
+
+from collections.abc import Callable
+
+import torch
+from einops import reduce
+from torch import Tensor
+
+Weighted = Callable[[Tensor, Tensor], float]  # The weights of the real clips and of the others -> a score.
+
+_NEAREST = 3
+_CLIPS_AT_ONCE = 256
+
+
+def kernel_distance(real: Tensor, other: Tensor) -> Weighted:
+    """The unbiased squared MMD under the cubic kernel of KID (Bińkowski et al. 2018). No clip is paired with itself."""
+
+    def kernel(one: Tensor, two: Tensor) -> Tensor:
+        columns, rows = two.flatten(0, 1).double().T / two.shape[2], one.shape[1]
+        parts = ((part.flatten(0, 1).double() @ columns + 1) ** 3 for part in one.split(_CLIPS_AT_ONCE))
+        return torch.cat([reduce(part, "(a i) (b j) -> a b", "mean", i=rows, j=rows) for part in parts])
+
+    def mean_within(kernels: Tensor, weights: Tensor) -> Tensor:
+        return weights @ kernels @ weights / (weights.sum() ** 2 - weights @ weights)
+
+    among_real, among_other = (kernel(clips, clips).fill_diagonal_(0) for clips in (real, other))
+    across = kernel(real, other)
+
+    def distance(real_weights: Tensor, weights: Tensor) -> float:
+        between = real_weights @ across @ weights / (real_weights.sum() * weights.sum())
+        return float(mean_within(among_real, real_weights) + mean_within(among_other, weights) - 2 * between)
+
+    return distance
+
+
+def frechet_distance(real: Tensor, other: Tensor) -> Weighted:
+    """Between the two Gaussians with the sets' means and covariances."""
+
+    def gaussian(features: Tensor, weights: Tensor) -> tuple[Tensor, Tensor]:
+        """The mean, and a root of the covariance with as few rows as it needs."""
+        counts = weights[weights > 0].repeat_interleave(features.shape[1])
+        rows = features[weights > 0].flatten(0, 1).double()
+        mean = counts @ rows / counts.sum()
+        root = (rows - mean) * (counts / (counts.sum() - 1)).sqrt()[:, None]
+        return mean, root if len(root) <= root.shape[1] else torch.linalg.qr(root, mode="r").R
+
+    def distance(real_weights: Tensor, weights: Tensor) -> float:
+        (mean, root), (other_mean, other_root) = gaussian(real, real_weights), gaussian(other, weights)
+        shared = torch.linalg.svdvals(root @ other_root.T).sum()  # The trace of the covariances' product's root.
+        return float((mean - other_mean).square().sum() + root.square().sum() + other_root.square().sum() - 2 * shared)
+
+    return distance
+
+
+def covered(points: Tensor, cover: Tensor, strangers: Tensor) -> Tensor:
+    """Which `points` lie within some `cover` point's distance to its third nearest (Kynkäänniemi et al. 2019).
+
+    Only `strangers`, a (cover, cover) mask, count as neighbours. Overlapping windows would leave no radius.
+    """
+    among = torch.cdist(cover, cover).masked_fill_(~strangers, torch.inf)
+    radii = among.kthvalue(min(_NEAREST, len(cover)), dim=1).values.nan_to_num(posinf=0)
+    return (torch.cdist(points, cover) <= radii).any(1)

@@ -1,0 +1,82 @@
+"""A pretrained image network, DINOv2 by default, as the eye that the distances look through."""
+
+import hashlib
+import inspect
+import json
+import math
+from functools import cached_property
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from einops import einsum, rearrange
+from torch import Tensor
+
+from tivgan.models.pretrained import Pretrained, explained
+
+_FULL_SIDE = 224
+_PIXELS_AT_ONCE = 16 * _FULL_SIDE**2
+
+
+def input_side(size: int) -> int:
+    """One of DINOv2's 14 px patches for each 8 px of the frame. Enlarging further adds cost and no detail."""
+    return min(size * 14 // 8, _FULL_SIDE)
+
+
+class PixelInput:
+    """uint8 (n, height, width, 3) -> the (n, 3, side, side) that a pretrained network expects."""
+
+    def __init__(self, source: Pretrained, device: torch.device) -> None:
+        path = source.file("preprocessor_config.json")
+        with explained(source.name, source.role):
+            settings = json.loads(path.read_bytes())
+            self._mean, self._std = (torch.tensor(settings[f"image_{key}"], device=device) for key in ("mean", "std"))
+
+    def __call__(self, frames: Tensor, side: int) -> Tensor:
+        scaled = (frames.to(self._mean.device) / 255 - self._mean) / self._std
+        return F.interpolate(scaled.movedim(-1, 1), side, mode="bicubic", antialias=frames.shape[1] > side)
+
+
+class Extractor:
+    """The network loads at first use, so cached features and wrong settings never wait for it."""
+
+    def __init__(self, source: Pretrained, device: torch.device, dtype: torch.dtype) -> None:
+        self.source, self._device, self._dtype = source, device, dtype
+        self._pixels = PixelInput(source, device)
+        self._seen: dict[bytes, Tensor] = {}
+
+    def __call__(self, videos: Tensor) -> Tensor:
+        """uint8 (n, time, height, width, 3) -> (n, time, 3, width): what a frame shows, and where along x and y.
+
+        Windows of a small dataset overlap, so each distinct frame passes through the network once until `forget`.
+        """
+        frames, side = videos.flatten(0, 1), input_side(videos.shape[2])
+        keys = [hashlib.sha256(frame.contiguous().numpy()).digest() for frame in frames]
+        new = {key: row for row, key in enumerate(keys) if key not in self._seen}
+        if new:
+            parts = frames[list(new.values())].split(_PIXELS_AT_ONCE // side**2)
+            self._seen.update(zip(new, torch.cat([self._features(part, side) for part in parts]), strict=True))
+        return torch.stack([self._seen[key] for key in keys]).unflatten(0, videos.shape[:2])
+
+    def forget(self) -> None:
+        self._seen.clear()
+
+    @torch.no_grad()
+    def _features(self, frames: Tensor, side: int) -> Tensor:
+        model, resizable = self._model, "interpolate_pos_encoding"
+        options = {resizable: True} if resizable in inspect.signature(model.forward).parameters else {}
+        with explained(self.source.name, self.source.role):
+            states = model(self._pixels(frames, side).to(self._dtype), **options).last_hidden_state.float()
+        if states.ndim == 4:  # A convolutional network.
+            whole, grid = states.mean((2, 3)), states.movedim(1, -1)
+        else:  # A transformer: its class token, perhaps registers, then the patches.
+            rows = side // model.config.patch_size
+            whole, grid = states[:, 0], rearrange(states[:, -(rows**2) :], "n (y x) c -> n y x c", y=rows)
+        ramp = torch.linspace(-1, 1, grid.shape[1], device=grid.device) / math.prod(grid.shape[1:3])
+        along_x, along_y = (einsum(grid, ramp, f"n y x c, {axis} -> n c") for axis in "xy")
+        return torch.stack([whole, along_x, along_y], dim=1).cpu()
+
+    @cached_property
+    def _model(self) -> Any:
+        model = self.source.model()
+        return getattr(model, "vision_model", model).to(self._device, self._dtype)

@@ -1,0 +1,116 @@
+"""The real windows that a model is compared with, and the cache of their features."""
+
+import hashlib
+import json
+import logging
+import uuid
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors import SafetensorError
+from torch import Tensor
+
+from tivgan.errors import DamagedCheckpointError, DataError
+from tivgan.evaluation.features import Describer, Features
+from tivgan.evaluation.options import Options, cache_folder
+from tivgan.evaluation.team import Team
+from tivgan.shards.dataset import Dataset
+from tivgan.shards.sampler import Sample, Sampler, window_span
+from tivgan.trainer.checkpoint import read_tensors, write_tensors
+from tivgan.trainer.config import Experiment
+
+log = logging.getLogger(__name__)
+
+_MAX_CLASSES = 1024
+_WINDOWS_A_CLASS = 10
+
+
+@dataclass(frozen=True)
+class Reference:
+    """Independent draws from what training draws from, in three parts.
+
+    The first `count` are what distances are measured to. The next `count` lend their captions to the generated clips,
+    and are themselves scored to give each floor. Any more are for the caption classifier.
+    """
+
+    dataset: Dataset
+    size: int
+    count: int
+    samples: list[Sample]
+    classes: Tensor | None  # Of each sample: clips with the same captions share one. None where they hardly repeat.
+    protocol: dict[str, Any]
+
+    @property
+    def first(self) -> slice:
+        return slice(0, self.count)
+
+    @property
+    def second(self) -> slice:
+        return slice(self.count, 2 * self.count)
+
+    @property
+    def clips(self) -> Tensor:
+        return torch.tensor([sample.window.clip for sample in self.samples])
+
+    @property
+    def recordings(self) -> Tensor:
+        """Each sample's source video, numbered from 0."""
+        names = [self.dataset.sources[sample.window.clip][1] for sample in self.samples]
+        return torch.from_numpy(np.unique(names, return_inverse=True)[1])
+
+    def read(self, rows: range) -> tuple[Tensor, Tensor]:
+        """The windows, and their partners' frames."""
+        samples = self.samples[rows.start : rows.stop]
+        frames = self.dataset.read([s.window for s in samples] + [s.partner for s in samples], self.size)
+        return torch.from_numpy(np.stack(frames[: len(rows)])), torch.from_numpy(np.concatenate(frames[len(rows) :]))
+
+    def features(self, describer: Describer, team: Team) -> Features:
+        """Only the first rank gets them from the cache, and only it needs them."""
+        key = json.dumps([self.protocol, describer.protocol(self.size)], sort_keys=True)
+        path, cached = cache_folder() / f"features-{hashlib.sha256(key.encode()).hexdigest()[:32]}.safetensors", {}
+        if team.leads:
+            with suppress(OSError, DamagedCheckpointError):
+                cached = read_tensors(path)
+        if team.anyone(cached):
+            return cached
+        features = team.gather(len(self.samples), lambda rows: describer(*self.read(rows)), "real clips")
+        describer.extractor.forget()
+        if team.leads:
+            own = path.with_suffix(f".{uuid.uuid4().hex}")  # Other evaluations may be writing the same features.
+            try:
+                write_tensors(own, features, {})
+                own.replace(path)
+            except (OSError, SafetensorError) as error:
+                log.warning("The real clips' features cannot be kept in %s (%s).", path.parent, error)
+        return features
+
+
+def draw_reference(dataset: Dataset, experiment: Experiment, frames: int, options: Options) -> Reference:
+    where, manifest, span = dataset.store.location, dataset.manifest, window_span(frames, experiment.stride)
+    if manifest.size < experiment.size:
+        raise DataError(f"{where} has frames of {manifest.size} px, and the model makes {experiment.size} px.")
+    if dataset.lengths.max() < span:
+        raise DataError(f"No clip of {where} has the {span} frames that one window needs.")
+    kinds: dict[frozenset[int], int] = {}
+    classes = [kinds.setdefault(frozenset(dataset.captions_of(clip)), len(kinds)) for clip in range(len(dataset))]
+    repeated = len(kinds) <= min(_MAX_CLASSES, len(dataset) / 2)
+    total = options.count + max(options.count, _WINDOWS_A_CLASS * len(kinds) * repeated)
+    draws: dict[str, Any] = {"seed": options.seed, "stride": experiment.stride, "balance": experiment.balance}
+    samples = Sampler(dataset, frames, batch_size=total, **draws).independent(range(total))
+    protocol = {
+        "reference": {
+            "fingerprint": manifest.fingerprint,
+            "splits": manifest.splits,
+            "clips": manifest.clips,
+            "fit": manifest.fit,
+            "fps": manifest.fps,
+        },
+        "count": options.count,
+        "frames": frames,
+        **draws,
+    }
+    labels = torch.tensor([classes[sample.window.clip] for sample in samples]) if repeated else None
+    return Reference(dataset, experiment.size, options.count, samples, labels, protocol)

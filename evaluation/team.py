@@ -1,0 +1,58 @@
+"""Sharing the work on a set of clips among ranks, and leaving it when the job must stop."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from tivgan.evaluation.features import Features
+from tivgan.trainer.engines.interface import Engine
+
+_CHUNK = 16  # Fixed, so that a clip meets the same batch, and the same rounding, on any number of ranks.
+
+
+class InterruptedEvaluation(Exception):
+    """A stop was requested. The trainer has a checkpoint to write, and little time."""
+
+
+@dataclass(frozen=True)
+class Team:
+    engine: Engine | None = None
+    must_stop: Callable[[], object] = lambda: None
+    show: Callable[[int, int, str], None] = lambda *_: None
+
+    @property
+    def leads(self) -> bool:
+        return self.engine is None or self.engine.rank == 0
+
+    def anyone(self, flag: object) -> bool:
+        return bool(self.engine.total(bool(flag)) if self.engine else flag)
+
+    def differ(self, value: int) -> bool:
+        return self.engine is not None and self.anyone(self.engine.total(value) != value * self.engine.ranks)
+
+    def check(self) -> None:
+        """For work that one rank does alone."""
+        if self.must_stop():
+            raise InterruptedEvaluation
+
+    def gather(self, count: int, describe: Callable[[range], Features], what: str) -> Features:
+        """Every rank describes some of `count` clips, and gets the features of all."""
+        rank, ranks = (self.engine.rank, self.engine.ranks) if self.engine else (0, 1)
+        chunks = [range(start, min(start + _CHUNK, count)) for start in range(0, count, _CHUNK)]
+        whole: Features = {}
+        for first in range(0, len(chunks), ranks):
+            if self.anyone(self.must_stop()):
+                raise InterruptedEvaluation
+            self.show(chunks[first].start, count, what)
+            mine = chunks[first + rank : first + rank + 1]
+            for rows in mine or ([] if whole else chunks[:1]):  # A rank with no share still needs the shapes.
+                for name, values in describe(rows).items():
+                    if name not in whole:
+                        whole[name] = values.new_zeros(count, *values.shape[1:])
+                    if mine:
+                        whole[name][rows.start : rows.stop] = values
+        return {name: self._sum(values) for name, values in whole.items()}
+
+    def _sum(self, values: Tensor) -> Tensor:
+        return self.engine.sum(values.to(self.engine.device)).cpu() if self.engine else values

@@ -1,0 +1,55 @@
+import json
+import signal
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.processes import Running, tivgan
+from tests.runs import assert_identical, last_metadata
+from tivgan.evaluation.variants import PAPERS_STUDIES, equal_time_schedule, variants_of
+from tivgan.trainer.options import experiment_from
+
+
+def test_the_papers_studies_go_down_to_16_frames_at_once():
+    names = list(variants_of(experiment_from({}, "small"), PAPERS_STUDIES))
+    assert names == ["full", "steps-0-2-4", "steps-0-4", "steps-4", "no-grow", "no-pairing"]
+
+
+@given(st.lists(st.tuples(st.integers(100, 9999), st.floats(0.01, 1), st.booleans()), min_size=2), st.floats(0.5, 2))
+def test_every_variant_gets_the_same_time(steps, cost):
+    counts, seconds, skips = zip(*steps, strict=True)
+    own, skipped = {step: cost * s for step, s in enumerate(seconds)}, [step for step, s in enumerate(skips[:-1]) if s]
+    schedule = equal_time_schedule(counts, dict(enumerate(seconds)), own, skipped)
+    assert [step for step, count in enumerate(schedule) if not count] == skipped
+    full = sum(count * each for count, each in zip(counts, seconds, strict=True))
+    assert sum(count * own[step] for step, count in enumerate(schedule)) == pytest.approx(full, rel=0.02)
+
+
+def time_briefly():
+    from tivgan.evaluation import ablation, scores
+
+    ablation._SECONDS_A_STEP, scores.BOOTSTRAPS = 0, 2
+
+
+def test_an_ablation_resumes_and_each_variant_is_a_plain_run(train, tmp_path):
+    folder = tmp_path / "ablation"
+    command = ["ablate", *train(folder, "--seeds", 0, 1, "--evaluate-count", 16, "--log-every", 1)[1:]]
+    running = Running(*command, before=time_briefly).wait_for("full-seed0: 12/12")
+    plan = (folder / "plan.json").read_text()
+    running.signal(signal.SIGTERM)
+    assert "runs are not finished" in running.finish().ok().output
+
+    assert "no-pairing" in tivgan(*command, before=time_briefly).ok().output
+    assert (folder / "plan.json").read_text() == plan
+    results = json.loads((folder / "results.json").read_text())["results"]
+    assert list(results) == ["full", "steps-0-2", "steps-2", "no-grow", "no-pairing"]
+    assert all(len(set(scores["video_kernel_distance"])) == 2 for scores in results.values())
+    assert results["no-grow"] != results["full"]
+    assert "±" in (folder / "results.md").read_text()
+    assert all("<svg" in (folder / name).read_text() for name in ("scores.svg", "growth.svg"))
+    assert json.loads(last_metadata(folder / "steps-2-seed0")["config"])["iterations"][:2] == [0, 0]
+
+    tivgan(*train(tmp_path / "plain", "--no-grow", "--seed", 1)).ok()
+    assert_identical(tmp_path / "plain", folder / "no-grow-seed1")
+    tivgan(*command, "--batch-size", 4).refused("another ablation", "batch_size")

@@ -1,0 +1,121 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+from safetensors.torch import load_file, save_file
+
+from tests.processes import tivgan
+from tivgan import Pipeline, TivganError
+from tivgan.export import export_model
+from tivgan.saved_model import load_model
+from tivgan.trainer.checkpoint import write_tensors
+
+
+@pytest.fixture(scope="module")
+def exported(finished_run, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("export") / "model"
+    tivgan("export", finished_run, "--out", folder).ok()
+    return folder
+
+
+def with_data(model, **changes):
+    return model._replace(header=model.header.model_copy(update={"data": model.header.data.model_copy(update=changes)}))
+
+
+def test_an_export_gives_its_runs_videos_alone_or_in_a_batch(exported, finished_run):
+    run, export = Pipeline.from_pretrained(finished_run), Pipeline.from_pretrained(exported)
+    captions = [*run.captions[:2], "a blue ball rolls to the left"]
+    expected = run(captions, seed=5)
+    assert np.array_equal(export(captions, seed=5), expected)
+    assert np.array_equal(export(captions[2], seed=7)[0], expected[2])
+    assert sorted(path.name for path in exported.iterdir()) == [
+        "README.md",
+        "config.json",
+        "model.safetensors",
+        "sample.gif",
+    ]
+    assert {name.partition(".")[0] for name in load_file(exported / "model.safetensors")} == {"generator", "text"}
+    assert len(json.loads((exported / "config.json").read_text())["data"]["encoder_revision"]) == 40
+
+
+def test_a_hub_id_loads_and_training_captions_need_no_encoder(exported, tmp_path):
+    """The hub's cache is laid out by hand, and the client is offline. The encoder is not in that cache."""
+    repository, commit = tmp_path / "hub/models--someone--shapes", "0" * 40
+    shutil.copytree(exported, repository / "snapshots" / commit)
+    (repository / "refs").mkdir()
+    (repository / "refs/main").write_text(commit)
+    offline = {"HF_HUB_CACHE": tmp_path / "hub", "HF_HUB_OFFLINE": 1}
+    out = ["--out", tmp_path / "v.png"]
+    tivgan("sample", "someone/shapes", "a red circle moves left", *out, env=offline, before=reread_hub_settings).ok()
+    refused = tivgan("sample", "someone/else", "a red circle moves left", *out, env=offline, before=reread_hub_settings)
+    refused.refused("does not exist here", "hub")
+
+
+def reread_hub_settings():
+    import importlib
+
+    from huggingface_hub import constants
+
+    importlib.reload(constants)
+
+
+def test_a_slip_in_a_local_path_never_reaches_the_hub(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("huggingface_hub.snapshot_download", None)
+    (tmp_path / "runs").mkdir()
+    with pytest.raises(TivganError, match=r"runs/dmeo does not exist\. Name"):
+        Pipeline.from_pretrained("runs/dmeo")
+
+
+@pytest.mark.parametrize("location", ["/home/private-name/data/kth", "https://private-name:key@host/kth/?private-name"])
+def test_an_export_names_no_folder_or_credential(location, finished_run, tmp_path):
+    model = with_data(load_model(finished_run), location=location)
+    model.header.captions[0] = "`` <b>markup</b> [link](x)"
+    export_model(model, None, tmp_path / "model")
+    assert not any(b"private-name" in path.read_bytes() for path in (tmp_path / "model").iterdir())
+    card = (tmp_path / "model/README.md").read_text()
+    assert "Data: `kth`" in card
+    assert "1. ``` `` <b>markup</b> [link](x) ```" in card
+
+
+def test_an_encoder_from_a_folder_travels_with_the_export(finished_run, tmp_path):
+    from huggingface_hub import snapshot_download
+
+    model, prompt = load_model(finished_run), "a blue ball rolls to the left"
+    data = model.header.data
+    files = ["config.json", "model.safetensors", "tokenizer*.json"]
+    snapshot_download(data.encoder, revision=data.encoder_revision, allow_patterns=files, local_dir=tmp_path / "own")
+    export_model(with_data(model, encoder=str(tmp_path / "own"), encoder_revision=None), None, tmp_path / "model")
+    shutil.rmtree(tmp_path / "own")
+    assert np.array_equal(Pipeline.from_pretrained(tmp_path / "model")(prompt), Pipeline(model)(prompt))
+
+
+def test_loading_is_strict(exported, tmp_path):
+    folder = shutil.copytree(exported, tmp_path / "model")
+    weights, config = load_file(exported / "model.safetensors"), json.loads((folder / "config.json").read_text())
+
+    def refused(cause):
+        with pytest.raises(TivganError, match=cause):
+            Pipeline.from_pretrained(folder)
+
+    for change, cause in [
+        ({"format_version": 99}, "Upgrade tivgan"),
+        ({"captions": ["one"]}, "captions"),
+        ({"config": config["config"] | {"hidden_size": 9}}, "do not fit"),
+    ]:
+        (folder / "config.json").write_text(json.dumps(config | change))
+        refused(cause)
+    (folder / "config.json").write_text("[" * 10**6)
+    refused("damaged")
+    shutil.copy(exported / "config.json", folder)
+    save_file(weights, folder / "model.safetensors")
+    refused("checksum")
+    for missing, cause in [("generator.frame_generator.rgb", "do not fit"), ("text.mean", "text projection")]:
+        write_tensors(folder / "model.safetensors", {n: t for n, t in weights.items() if n != missing}, {})
+        refused(cause)
+
+
+def test_nothing_is_overwritten(finished_run, exported):
+    tivgan("export", finished_run, "--out", exported).refused("already exists")
+    tivgan("export", finished_run, "--out", finished_run).refused("already exists")
