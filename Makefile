@@ -6,7 +6,7 @@ DEMO_CAPTIONS := "a red circle moves left" "a green square moves up" \
                  "a yellow triangle moves up" "a blue square moves down" \
                  "a green circle moves right" "a red square moves left"
 
-.PHONY: demo test install lint gpu-check
+.PHONY: demo test install lint options gpu-check
 
 demo: $(INSTALLED)
 	$(BIN)/accelerate launch --quiet --config_file accelerate_config.yaml --num_processes 1 launch/train.py
@@ -23,11 +23,15 @@ lint: $(INSTALLED)
 
 install: $(INSTALLED)
 
+options: $(INSTALLED)
+	$(BIN)/python -m tests.options_page > docs/options.md
+
 # Installs nothing, so that it runs without a network: it uses .venv if there is one, and otherwise $(PYTHON).
 GPU_PYTHON := $(if $(wildcard $(BIN)/python),$(BIN)/python,$(PYTHON))
 gpu-check:
 	@$(GPU_PYTHON) -c "import sys, torch; sys.exit(0 if torch.cuda.is_available() else 'error: torch sees no GPU.')"
 	PYTHONPATH="$(CURDIR):$$PYTHONPATH" HF_HUB_OFFLINE=1 $(GPU_PYTHON) -m pytest tests/cuda --durations 5
+	PYTHONPATH="$(CURDIR):$$PYTHONPATH" HF_HUB_OFFLINE=1 $(GPU_PYTHON) -m benchmarks.gpu_check
 
 $(INSTALLED): pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

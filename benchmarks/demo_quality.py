@@ -1,50 +1,78 @@
-"""Judge a demo run from its pixels: `python -m benchmarks.demo_quality runs/demo`."""
+"""Judge a model of the demo set from its pixels: `python -m benchmarks.demo_quality runs/demo`."""
 
 import json
-import sys
+import logging
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
+import tyro
 from numpy.typing import NDArray
 
-from tivgan import Pipeline
-from tivgan.shards.demo import CAPTIONS, COLOURS, DIRECTIONS
+from benchmarks.paraphrases import HELD_OUT, paraphrases
+from tivgan import Pipeline, cli
+from tivgan.shards import demo
+from tivgan.shards.demo import CAPTIONS, COLOURS, DIRECTIONS, SHAPES
+from tivgan.shards.prepare import prepare
+from tivgan.shards.vectors import StoredVectors
 
-_CLIPS_A_CAPTION = 4
+_CLIPS = 192
 _LEAST_TRAVEL = 0.06  # Of the frame's side. A real 8-frame window travels 0.27.
+_AREAS = {"circle": np.pi, "square": 1.9**2, "triangle": 2}  # At radius 1.
+# A quarter of the captions: each coloured shape lacks one direction, and each direction three coloured shapes.
+_LEFT_OUT = [caption for n, caption in enumerate(CAPTIONS) if (n // 12 + n // 4 % 3 + n) % 4 == 0]
 
 
-def read_clip(video: NDArray[np.uint8]) -> tuple[str | None, str | None]:
-    """The colour and the direction that a clip shows."""
-    lit = video.max(3) > 100
+def read_clip(video: NDArray[np.uint8]) -> tuple[str | None, str | None, str | None]:
+    """The colour, shape and direction that a clip shows. The shape is the one whose drawing fits the frames best."""
+    lit, size = video.max(3) > 100, video.shape[1]
     if not lit.any(axis=(1, 2)).all():
-        return None, None
+        return None, None, None
     mean = video[lit].mean(0)
     colour = max(COLOURS, key=lambda name: mean @ COLOURS[name] / np.linalg.norm(COLOURS[name]))
-    travel = (np.argwhere(lit[-1]).mean(0) - np.argwhere(lit[0]).mean(0))[::-1] / video.shape[1]
+    covered = video[..., mean.argmax()] / max(COLOURS[colour])
+    covered = np.where(covered > 0.1, covered, 0)
+    area, places = covered.sum((1, 2)), (np.arange(size) + 0.5) / size
+    centres = np.stack([covered.sum(1) @ places, covered.sum(2) @ places], axis=1) / np.maximum(area[:, None], 1e-9)
+
+    def misfit(shape: str) -> float:
+        radius = (area.mean() / _AREAS[shape]) ** 0.5 / size
+        drawn = demo.cover(shape, centres - [0, radius / 3 * (shape == "triangle")], radius, size)
+        return float(np.square(drawn - covered).sum())
+
+    travel = centres[-1] - centres[0]
     direction = max(DIRECTIONS, key=lambda name: travel @ DIRECTIONS[name])
-    return colour, direction if travel @ DIRECTIONS[direction] > _LEAST_TRAVEL else None
+    return colour, min(SHAPES, key=misfit), direction if travel @ DIRECTIONS[direction] > _LEAST_TRAVEL else None
 
 
-def judge(pipeline: Pipeline) -> dict[str, float]:
-    captions = [caption for caption in CAPTIONS for _ in range(_CLIPS_A_CAPTION)]
-    videos = pipeline(captions, seed=1000)
-    seen = [read_clip(video) for video in videos]
-    # Between clips of one caption: the share of their lit pixels that they do not have in common. 0 is collapse.
-    lit = (videos.max(4) > 100).reshape(len(CAPTIONS), _CLIPS_A_CAPTION, -1)
-    one, other = (lit[:, side] for side in np.triu_indices(_CLIPS_A_CAPTION, 1))
-    difference = ((one ^ other).sum(2) / np.maximum((one | other).sum(2), 1)).mean(1)
-    return {
-        "clips": len(videos),
-        "colour": np.mean([colour == CAPTIONS[c][0] for c, (colour, _) in zip(captions, seen, strict=True)]),
-        "direction": np.mean([direction == CAPTIONS[c][2] for c, (_, direction) in zip(captions, seen, strict=True)]),
-        "difference": difference.mean(),
-        "least_difference": difference.min(),
-    }
+def judge(pipeline: Pipeline, meanings: Mapping[str, str]) -> dict[str, float]:
+    """`meanings` gives the demo caption that each prompt stands for."""
+    prompts = list(meanings) * -(-_CLIPS // len(meanings))
+    seen = np.array([read_clip(video) for video in pipeline(prompts, seed=1000)])
+    right = seen == np.array([CAPTIONS[meanings[prompt]] for prompt in prompts])
+    shares = [*right.mean(0), right.all(1).mean()]
+    return {name: round(float(s), 3) for name, s in zip(("colour", "shape", "direction", "all"), shares, strict=True)}
+
+
+def main(run: Path, /, leave_out: bool = False) -> None:
+    """Prints the share of 192 clips that are right, for training captions and for other prompts.
+
+    Args:
+        run: A run of the demo.
+        leave_out: First train `run` without a quarter of the captions, and judge those in place of paraphrases.
+    """
+    others = {prompt: caption for caption in CAPTIONS for prompt in paraphrases(caption, HELD_OUT)}
+    if leave_out:
+        plan, others = demo.demo_plan(32, 16), {caption: caption for caption in _LEFT_OUT}
+        kept = [source for source in plan.sources if source.captions[0] not in others]
+        prepare(replace(plan, sources=kept), run / "data", StoredVectors(demo.VECTORS))
+        cli.main(["train", "--data", str(run / "data"), "--out", str(run)])
+    logging.getLogger("tivgan").setLevel(logging.ERROR)
+    pipeline = Pipeline.from_pretrained(run)
+    known = judge(pipeline, {caption: caption for caption in pipeline.captions})
+    print(json.dumps({"training captions": known, "left out" if leave_out else "paraphrases": judge(pipeline, others)}))
 
 
 if __name__ == "__main__":
-    print(
-        json.dumps(
-            {name: round(float(value), 3) for name, value in judge(Pipeline.from_pretrained(sys.argv[1])).items()}
-        )
-    )
+    tyro.cli(main)

@@ -29,17 +29,18 @@ def passes(batch: int, baseline: Callable[[nn.GRU, Tensor, Tensor], Tensor] | No
         yield None
 
 
-def run(rounds: int = 5) -> list[Row]:
+def run(batches: tuple[int, ...] = (32, 64, 128, 256), rounds: int = 5) -> list[Row]:
     """On CUDA, ours is the fused kernel and `nn.GRU` is cuDNN. On a CPU ours is `nn.GRU` itself.
 
     Args:
+        batches: One case each.
         rounds: Turns of each rival.
     """
     batch = train.usual_batch(step=4)
     # With pairing, each sample of an iteration has two rollouts.
     parts = race({"gru": partial(passes, 2 * batch, None), "all": partial(train.ours, "base", 4, batch)}, rounds=1)
     share, rows = parts["gru"].seconds / parts["all"].seconds, []
-    for batch in (32, 64, 128, 256):
+    for batch in batches:
         rivals = {OURS: None, "nn.GRU": stock_gru, "GRUCell loop": cell_loop}
         timings = race({name: partial(passes, batch, rival) for name, rival in rivals.items()}, rounds, warm_up=3)
         rows += rows_for(f"batch {batch}", timings, share_of_step_4=share)

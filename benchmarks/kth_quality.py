@@ -9,29 +9,33 @@ from numpy.typing import NDArray
 from tivgan import Pipeline, open_clips
 from tivgan.shards.layouts.kth_motion import DIRECTIONS, foreground
 
-_CLIPS = 192
+_CLIPS = 384
 _LEAST_TRAVEL = 0.03  # Of the frame's width, over the clip.
+_BRIGHT = 170  # Grey levels. The scenes lie well to either side.
 
 
-def travel(video: NDArray[np.uint8]) -> float:
-    """How far the figure goes to the right, in frame widths. 0 if it is missing from over half of the frames."""
+def follow(video: NDArray[np.uint8]) -> tuple[float, float]:
+    """How far the figure goes to the right in frame widths, and how its area varies while it is clear of the edges."""
     columns = foreground(video).sum(1)
     area = columns.sum(1)
     [seen] = np.nonzero(area >= 0.004 * video[0, :, :, 0].size)
     if 2 * len(seen) < len(video):
-        return 0.0
+        return 0.0, np.nan
     centres = columns[seen] @ np.linspace(0, 1, columns.shape[1]) / area[seen]
-    return float(np.polyfit(seen, centres, 1)[0] * (len(video) - 1))
+    inside = area[seen[np.abs(centres - 0.5) < 0.35]]
+    variation = inside.std() / inside.mean() if len(inside) > 3 else np.nan
+    return float(np.polyfit(seen, centres, 1)[0] * (len(video) - 1)), variation
 
 
 def measure(videos: NDArray[np.uint8], captions: list[str]) -> dict[str, float]:
-    signs = np.array([1 if caption.endswith(DIRECTIONS[0]) else -1 for caption in captions])
-    brightness = videos.mean(axis=(2, 3, 4))
+    travel, variation = np.array([follow(video) for video in videos]).T
+    travel = travel * [1 if caption.endswith(DIRECTIONS[0]) else -1 for caption in captions]
+    gaits = np.array([caption.split()[3] for caption in captions])
     return {
-        "direction": float(np.mean(np.array([travel(video) for video in videos]) * signs > _LEAST_TRAVEL)),
-        # In grey levels: of the mean brightness, its change from frame to frame and its spread along the clip.
-        "flicker": float(np.abs(np.diff(brightness, axis=1)).mean()),
-        "drift": float(brightness.std(1).mean()),
+        "direction": np.mean(travel > _LEAST_TRAVEL),
+        **{f"{gait}_travel": np.median(travel[gaits == gait]) for gait in ("walking", "jogging", "running")},
+        "area_variation": np.nanmedian(variation),
+        "bright_scenes": np.mean(videos.mean(axis=(1, 2, 3, 4)) > _BRIGHT),
     }
 
 

@@ -1,13 +1,19 @@
-"""Other ways to say the training captions. A language model wrote them.
+"""Other ways to say the training captions. They are model-written. `python -m benchmarks.paraphrases DATA`.
 
 The encoder and the reading of prompts were chosen on TUNING alone. HELD_OUT shares no sentence frame with it, and
-half of its words for shapes, motions and directions are new too.
+most of its synonyms are new too.
 """
 
 from itertools import product
 from typing import NamedTuple
 
+import numpy as np
+import tyro
+
+from tivgan import open_clips
+from tivgan.models.text_encoder import TextEncoder
 from tivgan.shards.demo import CAPTIONS
+from tivgan.shards.settings import DEFAULT_ENCODER
 
 
 class Wording(NamedTuple):
@@ -89,3 +95,33 @@ def paraphrases(caption: str, wording: Wording) -> list[str]:
     ing, _, a, _, b = caption.removeprefix("a person is ").split()
     frames = product(wording.kth_frames, wording.sides)
     return [frame.format(verb=_VERBS[ing], ing=ing, side=side.format(a=a, b=b)) for frame, side in frames]
+
+
+def share_read_rightly(encoder: TextEncoder, captions: list[str], wording: Wording) -> dict[str, float]:
+    """By the nearest mean vector, and by the token pairs that `Pipeline` goes by."""
+    meant, prompts = zip(*((n, p) for n, c in enumerate(captions) for p in paraphrases(c, wording)), strict=True)
+    by_mean = (encoder(prompts) @ encoder(captions).T).argmax(1)
+    by_pairs = np.array([int(encoder.likeness(prompt, captions).argmax()) for prompt in prompts])
+    return {"prompts": len(prompts), "mean": np.mean(by_mean == meant), "pairs": np.mean(by_pairs == meant)}
+
+
+def main(data: list[str], /, encoders: tuple[str, ...] = (DEFAULT_ENCODER,), tuning: bool = False) -> None:
+    """How often a paraphrase is matched to its own caption.
+
+    Args:
+        data: Prepared datasets: the demo set, KTH or Weizmann.
+        encoders: Hugging Face names.
+        tuning: Use the paraphrases that the choices were made on.
+    """
+    for name in encoders:
+        encoder = TextEncoder(name)
+        for location in data:
+            print(
+                name,
+                location,
+                share_read_rightly(encoder, open_clips(location).captions, TUNING if tuning else HELD_OUT),
+            )
+
+
+if __name__ == "__main__":
+    tyro.cli(main)

@@ -83,6 +83,9 @@ def _set_up(rival: Callable[[], Work], warm_up: int) -> None:
     _work = rival()
     for _ in range(warm_up):
         next(_work)
+    if torch.cuda.is_available():  # What cuDNN took while it chose its kernels is no part of the work.
+        torch.cuda.empty_cache()
+        torch.cuda.reset_peak_memory_stats()
 
 
 def _turn() -> float:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from typing import Any, Literal
+from unittest.mock import patch
 
 import torch
 from torch import nn
@@ -33,8 +34,10 @@ def usual_batch(step: int) -> int:
 @contextmanager
 def trainer_at(preset: Preset, step: int, batch: int, precision: str = "bf16") -> Iterator[Trainer]:
     """On one demo clip a caption, which is quick to draw."""
-    demo.demo_plan = partial(demo.demo_plan, clips_a_caption=1)
-    with tempfile.TemporaryDirectory() as out:
+    with (
+        tempfile.TemporaryDirectory() as out,
+        patch.object(demo, "demo_plan", partial(demo.demo_plan, clips_a_caption=1)),
+    ):
         given = {"preset": preset, "iterations": (0,) * step + (10**9,), "batch_size": batch, "precision": precision}
         with open_trainer(given | {"out": out, "trackers": ()}, StopRequests()) as trainer:
             assert trainer

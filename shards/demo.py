@@ -6,6 +6,7 @@ from itertools import product
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tivgan.randomness import Purpose, uniform
 from tivgan.shards.plan import Plan
@@ -37,17 +38,21 @@ class DrawnShape(Source):
         radius, heading = 0.15 + 0.04 * scale, np.array(DIRECTIONS[direction])
         middle = 0.5 + (np.array(place) - 0.5) * (1 - 2 * radius - _TRAVEL * np.abs(heading))
         centres = middle + np.linspace(-0.5, 0.5, self.frames)[:, None] * _TRAVEL * heading
-        pixels = (np.arange(settings.size) + 0.5) / settings.size
-        x, y = pixels - centres[:, 0, None, None], pixels[:, None] - centres[:, 1, None, None]
-        if shape == "circle":
-            outside = np.hypot(x, y) - radius
-        elif shape == "square":
-            outside = np.maximum(np.abs(x), np.abs(y)) - 0.95 * radius
-        else:
-            outside = np.maximum(y - radius, (2 * np.abs(x) - y - radius) / 5**0.5)
-        cover = np.clip(0.5 - outside * settings.size, 0, 1)  # A soft edge, one pixel wide.
-        frames = (cover[..., None] * COLOURS[colour]).round().astype(np.uint8)
+        frames = (cover(shape, centres, radius, settings.size)[..., None] * COLOURS[colour]).round().astype(np.uint8)
         yield Footage(self.name, self.captions, _FPS, frames, self.frames)
+
+
+def cover(shape: str, centres: NDArray[np.float64], radius: float, size: int) -> NDArray[np.float64]:
+    """(len(centres), size, size): how much of each pixel the shape covers, with a soft edge one pixel wide."""
+    pixels = (np.arange(size) + 0.5) / size
+    x, y = pixels - centres[:, 0, None, None], pixels[:, None] - centres[:, 1, None, None]
+    if shape == "circle":
+        outside = np.hypot(x, y) - radius
+    elif shape == "square":
+        outside = np.maximum(np.abs(x), np.abs(y)) - 0.95 * radius
+    else:
+        outside = np.maximum(y - radius, (2 * np.abs(x) - y - radius) / 5**0.5)
+    return np.clip(0.5 - outside * size, 0, 1)
 
 
 def demo_plan(size: int, frames: int, clips_a_caption: int = _CLIPS_A_CAPTION) -> Plan:

@@ -24,6 +24,8 @@ TINY = [
     "2",
     "--text-size",
     "4",
+    "--content-size",
+    "2",
     "--batch-size",
     "5",
 ]

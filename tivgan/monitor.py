@@ -3,15 +3,15 @@
 import logging
 from contextlib import suppress
 
-from tivgan.evaluation.evaluator import evaluate_generator
+from tivgan.evaluation.evaluator import Evaluator, evaluate_generator
 from tivgan.evaluation.options import Options
+from tivgan.evaluation.reference import draw_reference
 from tivgan.evaluation.saved import keep_scores
 from tivgan.evaluation.scores import shown
 from tivgan.evaluation.team import InterruptedEvaluation, Team
 from tivgan.evaluation.warning_signs import WarningSigns
 from tivgan.files import write_atomically
 from tivgan.media import rows_of_frames, write_videos
-from tivgan.models.pretrained import find_pretrained
 from tivgan.renderer import Renderer
 from tivgan.trainer.loop import Result, Trainer
 from tivgan.trainer.run_folder import RunFolder, label
@@ -27,8 +27,9 @@ class Monitor:
         launch, engine = trainer.launch, trainer.engine
         self._trainer, self._run, self._signs = trainer, RunFolder(launch.out), WarningSigns()
         self._options = Options(launch.evaluate_count, extractor=launch.extractor, matcher=launch.matcher)
-        if launch.evaluate_every:
-            find_pretrained(launch.extractor, "feature extractor")  # Fail now, and not hours into the run.
+        if launch.evaluate_every:  # A network that cannot be found must fail now, and not hours into the run.
+            reference = draw_reference(trainer.dataset, trainer.experiment, 1, self._options)
+            Evaluator(reference, self._options, engine.device, Team())
         self._trackers = engine.trackers(trainer.progress.iteration) if engine.rank == 0 else None
 
     def after(self, result: Result) -> None:

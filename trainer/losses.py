@@ -5,28 +5,35 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from tivgan.models.discriminator import Scores
+from tivgan.trainer.inputs import MicroBatch
 
 _SAME_TEXT = 1e-2  # Texts have unit variance.
 
 
-def discriminator_losses(scores: Scores, has_wrong: Tensor) -> dict[str, Tensor]:
+def discriminator_losses(scores: Scores, batch: MicroBatch, known_texts: Tensor) -> dict[str, Tensor]:
     """`scores` are for the real samples followed by as many fakes."""
     real_patch, fake_patch = scores.patch.chunk(2)
     real_text, fake_text = scores.text.chunk(2)
     # As in Reed et al., the fake and the wrong pair share the weight that the real pair has alone.
-    wrong_share = has_wrong / 2
-    return {
+    wrong_share = batch.has_wrong / 2
+    terms = {
         "patch": (F.softplus(-real_patch) + F.softplus(fake_patch)).mean(1),
         "text": F.softplus(-real_text) + (1 - wrong_share) * F.softplus(fake_text),
         "wrong": wrong_share * F.softplus(scores.wrong),
     }
+    if scores.guess is not None:
+        terms["caption"] = _caption_loss(scores.guess[: len(batch.text)], batch.text, known_texts)
+    return terms
 
 
-def generator_losses(scores: Scores) -> dict[str, Tensor]:
-    return {"patch": F.softplus(-scores.patch).mean(1), "text": F.softplus(-scores.text)}
+def generator_losses(scores: Scores, text: Tensor, known_texts: Tensor, caption_weight: float) -> dict[str, Tensor]:
+    terms = {"patch": F.softplus(-scores.patch).mean(1), "text": F.softplus(-scores.text)}
+    if scores.guess is not None:
+        terms["caption"] = caption_weight * _caption_loss(scores.guess, text, known_texts)
+    return terms
 
 
-def caption_loss(guess: Tensor, text: Tensor, known_texts: Tensor) -> Tensor:
+def _caption_loss(guess: Tensor, text: Tensor, known_texts: Tensor) -> Tensor:
     """Cross-entropy of picking a clip's own caption among the known ones.
 
     One random wrong caption is nearly always easy to tell. Here those that differ in one word always take part.

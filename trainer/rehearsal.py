@@ -1,5 +1,6 @@
 """A few iterations of every step, to learn what a run will take before it is queued."""
 
+import os
 import resource
 import shutil
 import sys
@@ -7,11 +8,12 @@ import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import torch
 
-from tivgan.errors import TrainingError
+from tivgan.errors import InUseError, TrainingError
 from tivgan.machine import usable_memory
 from tivgan.trainer import faults
 from tivgan.trainer.loop import Result, Trainer
@@ -32,13 +34,17 @@ def stand_in(given: Mapping[str, Any], requests: StopRequests) -> Iterator[Train
     """A trainer with the run's settings, in a folder beside the run's: on the same disk, and removed afterwards."""
     out = launch_from(given).out.resolve()
     scratch = out.with_name(f".{out.name}.dry-run")
-    with open_trainer({**given, "out": scratch, "trackers": ()}, requests) as trainer:
-        assert trainer is not None  # Nothing is ever saved there.
-        try:
+    ours = os.environ.get("RANK", "0") == "0"
+    try:
+        with open_trainer({**given, "out": scratch, "trackers": ()}, requests) as trainer:
+            assert trainer is not None  # Nothing is ever saved there.
             yield trainer
-        finally:
-            if trainer.engine.rank == 0:
-                shutil.rmtree(scratch, ignore_errors=True)
+    except InUseError:
+        ours = False
+        raise
+    finally:
+        if ours:
+            shutil.rmtree(scratch, ignore_errors=True)
 
 
 def seconds_by_step(trainer: Trainer, seconds_a_step: float) -> dict[int, float]:
@@ -62,7 +68,7 @@ def largest_micro_batch(trainer: Trainer, wanted: int) -> int:
     limit, fitted, size, peak_before = _HEADROOM * memory_limit(device), 0, 1, 0
     while True:
         probe = replace(trainer, experiment=experiment.model_copy(update={"batch_size": size * trainer.engine.ranks}))
-        next(_iterations(probe, len(experiment.iterations) - 1))
+        list(islice(_iterations(probe, len(experiment.iterations) - 1), _WARM_UP))
         peak, following = peak_memory(device), min(2 * size, wanted)
         a_sample = (peak - peak_before) / (size - fitted) if fitted else 0
         if size == wanted or _on_any_rank(trainer, peak + a_sample * (following - size) > limit):
@@ -87,7 +93,11 @@ def _iterations(trainer: Trainer, step: int) -> Iterator[Result]:
     trainer.progress = Progress((0,) * step + (_ENDLESS,))
     with closing(trainer.iterations()) as results:
         skips = 0
-        for result in results:
+        for number, result in enumerate(results):
+            if number == 0 and trainer.engine.device.type == "cuda":
+                # While it chooses its kernels, cuDNN takes whatever memory is free. The run does not need that.
+                torch.cuda.empty_cache()
+                torch.cuda.reset_peak_memory_stats()
             if result.stop:
                 raise TrainingError(f"Stopped by {result.stop.value} before every step was tried.")
             if result.not_finite and (skips := skips + 1) > 1:

@@ -17,7 +17,7 @@ from tivgan.trainer.config import Experiment
 from tivgan.trainer.engines.interface import Learner
 from tivgan.trainer.hardware import DTYPES
 from tivgan.trainer.inputs import MicroBatch
-from tivgan.trainer.losses import caption_loss, discriminator_losses, generator_losses, variety_loss
+from tivgan.trainer.losses import discriminator_losses, generator_losses, variety_loss
 from tivgan.trainer.progress import IMAGE
 from tivgan.trainer.views import shifted, views
 
@@ -66,9 +66,7 @@ def update(
             with discriminator.accumulating(last=batch is batches[-1]):
                 with autocast:
                     scores = discriminator.network(both, batch.text.repeat(2, 1), batch.wrong_text)
-                terms = discriminator_losses(scores, batch.has_wrong)
-                if scores.guess is not None:
-                    terms["caption"] = caption_loss(scores.guess[: len(batch.text)], batch.text, known_texts)
+                terms = discriminator_losses(scores, batch, known_texts)
                 discriminator.backward(total(f"d_{kind(name)}", terms, batch))
     for name, discriminator in discriminators.items():
         outcome.skipped[name] = discriminator.step()
@@ -81,11 +79,7 @@ def update(
                 for name, fake in (kept or generate(generator.network, batch)).items():
                     with autocast:
                         scores = discriminators[name].module(shifted(fake, *batch.shift), batch.text)
-                    terms = generator_losses(scores)
-                    if scores.guess is not None:
-                        terms["caption"] = experiment.caption_weight * caption_loss(
-                            scores.guess, batch.text, known_texts
-                        )
+                    terms = generator_losses(scores, batch.text, known_texts, experiment.caption_weight)
                     if name == IMAGE and pairing and experiment.variety_weight:
                         terms["variety"] = experiment.variety_weight * variety_loss(fake, real_pair)
                     losses.append(total(f"g_{kind(name)}", terms, batch))

@@ -47,10 +47,14 @@ def test_base_runs_every_step_with_loader_workers(tmp_path):
     assert [row["skipped"] for row in metrics(tmp_path)] == [0] * 5
 
 
+def test_the_dry_run_works(train, tmp_path):
+    assert "cuda" in tivgan(*train(tmp_path / "run", "--dry-run"), gpu=True).ok().output
+
+
 def test_the_demo_converges_and_samples_alike_on_both_devices(tmp_path):
     Running("train", "--out", tmp_path, gpu=True).finish(240).ok()
     pipeline = Pipeline.from_pretrained(tmp_path)
-    scores = judge(pipeline)
-    assert min(scores["colour"], scores["direction"]) >= 0.95, scores
+    scores = judge(pipeline, {caption: caption for caption in pipeline.captions})
+    assert min(scores["colour"], scores["shape"], scores["direction"]) >= 0.95, scores
     on_cpu = Pipeline.from_pretrained(tmp_path, "cpu")(pipeline.captions)
     assert np.abs(pipeline(pipeline.captions).astype(int) - on_cpu).mean() < 1

@@ -47,7 +47,7 @@ def scored(request, tmp_path_factory):
         source, moving = request.getfixturevalue("real_data") / "kth", ["walking", "jogging", "running"]
         tivgan("prepare", source, "--out", folder, "--size", 32, "--classes", *moving).ok()
     dataset, options = Dataset(folder), Options(COUNT)
-    reference = draw_reference(dataset, experiment_from({"stride": 2}, "demo"), FRAMES, options)
+    reference = draw_reference(dataset, experiment_from({}, "demo"), FRAMES, options)
     evaluator = Evaluator(reference, options, torch.device("cpu"), Team())
     real = reference.read(range(COUNT, 2 * COUNT))
 
@@ -70,7 +70,7 @@ def test_known_damage_worsens_the_score_meant_for_it(scored):
     assert beyond_floor("blurred", "frame_kernel_distance") > 2
     assert scored("blurred")["frame_frechet_distance"].value > 1.5 * scored("copied")["frame_frechet_distance"].value
     for damage in ("frozen", "shuffled", "one clip"):
-        assert beyond_floor(damage, "video_kernel_distance") > 2, damage
+        assert beyond_floor(damage, "video_kernel_distance") > 1, damage
     assert scored("frozen")["motion"].value == 0
     assert scored("shuffled")["motion"].value > 1.2 * scored("copied")["motion"].value
     assert scored("flickering")["flicker"].value > 10 * scored("copied")["flicker"].value

@@ -13,6 +13,9 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from tests.processes import Running, tivgan
 from tests.runs import metrics
+from tivgan.evaluation.warning_signs import WarningSigns
+from tivgan.trainer.loop import Result
+from tivgan.trainer.progress import Progress
 
 ENDLESS = ["--iterations", 10**6, 4, "--log-every", 2]
 
@@ -121,7 +124,7 @@ def test_trackers_can_be_off_and_unknown_ones_are_refused(train, tmp_path):
 def watch_from_the_start():
     from tivgan.evaluation import warning_signs
 
-    warning_signs._SETTLING, warning_signs._WINDOW = 0, 5
+    warning_signs._SETTLING = 0
 
 
 def ignore_the_noise():
@@ -132,12 +135,17 @@ def ignore_the_noise():
     Noise.from_uniform = lambda draws, *more: usual(draws * 0 + 0.5, *more)
 
 
-def test_collapse_and_saturation_are_each_told_once(train, tmp_path):
+def test_collapse_is_told_once(train, tmp_path):
     assert (
         "warning" not in tivgan(*train(tmp_path / "sound", "--iterations", 4), before=watch_from_the_start).ok().output
     )
     output = tivgan(*train(tmp_path / "a", "--iterations", 4, "--sample-every", 2), before=ignore_the_noise).ok().output
     assert output.count("have stopped differing") == 1
-    one_sided = ["--iterations", 150, "--generator-lr", 1e-9, "--discriminator-lr", 0.02]
-    output = tivgan(*train(tmp_path / "b", *one_sided), before=watch_from_the_start).ok().output
-    assert output.count("image discriminator has saturated") == 1
+
+
+def test_a_saturated_discriminator_is_told_once_a_step(caplog):
+    signs = WarningSigns()
+    for iteration in range(1, 1001):
+        losses = {"d_image_patch": 0.7 if iteration % 150 == 0 else 0.02, "d_step_patch": 0.001}
+        signs.watch_losses(Result(Progress((0, 500, 500), iteration), losses, None, None, False, 0))
+    assert [record.args[:2] for record in caplog.records] == [("step", 200), ("step", 501)]

@@ -15,7 +15,7 @@ def test_the_wheel_holds_only_tivgan_and_works_outside_the_checkout(tmp_path):
         [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target", site, source], check=True
     )
     assert {path.name.partition("-")[0] for path in site.iterdir()} == {"bin", "tivgan"}
-    for folder in ("models", "shards", "trainer"):
+    for folder in ("evaluation", "models", "shards", "trainer"):
         expected = {path.relative_to(source) for path in (source / folder).rglob("*.*")}
         assert expected <= {path.relative_to(site / "tivgan") for path in (site / "tivgan").rglob("*.*")}
 

@@ -29,7 +29,8 @@ def describe_run(path: Path) -> tuple[dict[str, Any], str]:
     ]
     if path.is_file():
         return facts, "\n".join([f"{path}: {_position(header.progress)}.", *lines])
-    status = status or _implied_by(header)
+    if status is None or (status.state == "failed" and header.progress.done and status.iteration <= header.iteration):
+        status = _implied_by(header)  # What failed came after the last state was saved.
     # Only a launch that is still running is further on than its checkpoint, or on a longer schedule.
     running = status.state == "running"
     progress = Progress(_config(run).iterations, status.iteration) if running else header.progress

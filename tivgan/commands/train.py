@@ -20,13 +20,13 @@ from tivgan.trainer.stopping import Stop, StopRequests
 if TYPE_CHECKING:
     from tivgan.trainer.loop import Result, Trainer
 
-_DRY_RUN = Flag("dry_run", bool, "Try a few iterations of every step, report time, memory and disk, and write nothing.")
+DRY_RUN = Flag("dry_run", bool, "Try a few iterations of every step, report time, memory and disk, and write nothing.")
 
 
 def main(arguments: Sequence[str]) -> None:
     requests = StopRequests()
     requests.catch_signals()  # Before the slow imports, so that a signal during start-up is kept too.
-    given = parse_flags(arguments, "train", "Train a model. The same command again resumes the run.", [_DRY_RUN])
+    given = parse_flags(arguments, "train", "Train a model. The same command again resumes the run.", [DRY_RUN])
     # Read as torch loads. Its C++ side would advise every rank against a DDP option that exact resume needs.
     os.environ.setdefault("TORCH_CPP_LOG_LEVEL", "ERROR")
     from tivgan.trainer.setup import open_trainer

@@ -1,0 +1,44 @@
+"""Files of format version 1, which every later release must open whole. Never write them anew.
+
+They came from the demo set's first four captions, two clips each, and a run of
+`TINY --iterations 2 2 2 --precision fp32 --stop-after 3`, and its export. `sample.png` is what that model drew.
+"""
+
+import shutil
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from tests.processes import ROOT, TINY, tivgan
+from tests.runs import last_metadata, metrics
+from tivgan import Pipeline, open_clips
+
+VERSION_1 = ROOT / "tests/fixtures/version-1"
+CAPTION = "a red circle moves left"
+
+
+def test_the_shards_open_whole():
+    tivgan("inspect", VERSION_1 / "data", "--verify").ok()
+    clips = list(open_clips(VERSION_1 / "data"))
+    assert [clip.frames.shape for clip in clips] == [(16, 32, 32, 3)] * 8
+    assert sum(clip.caption == CAPTION for clip in clips) == 2
+
+
+@pytest.mark.parametrize("model", ["run", "export"])
+def test_the_model_still_draws_the_same(model):
+    """To within bf16's rounding, which depends on the processor."""
+    [video] = Pipeline.from_pretrained(VERSION_1 / model, "cpu")(CAPTION, seed=1)
+    expected = np.asarray(Image.open(VERSION_1 / "sample.png"), dtype=int)
+    assert expected.std() > 10
+    assert np.abs(np.concatenate(video, axis=1) - expected).max() <= 3
+
+
+def test_the_checkpoint_resumes_as_it_did(tmp_path):
+    run = shutil.copytree(VERSION_1 / "run", tmp_path / "run")
+    arguments = ["train", "--data", VERSION_1 / "data", "--out", run, *TINY, "--iterations", 2, 2, 2, "--log-every", 1]
+    assert "Resuming at iteration 3" in tivgan(*arguments).ok().output
+    assert last_metadata(run)["stage"] == "done"
+    for row, expected in zip(metrics(run), metrics(VERSION_1)[3:], strict=True):
+        losses = [name for name in expected if name.startswith(("d_", "g_"))]
+        assert [row[name] for name in losses] == pytest.approx([expected[name] for name in losses], abs=1e-3)
