@@ -1,7 +1,8 @@
 """Files of format version 1, which every later release must open whole. Never write them anew.
 
 They came from the demo set's first four captions, two clips each, and a run of
-`TINY --iterations 2 2 2 --precision fp32 --stop-after 3`, and its export. `sample.png` is what that model drew.
+`TINY --iterations 2 2 2 --precision fp32 --stop-after 3`, and its export. `sample.png` is what that model drew, and
+`metrics.jsonl` how the run went on.
 """
 
 import shutil
