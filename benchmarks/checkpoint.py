@@ -4,6 +4,7 @@ import time
 from contextlib import closing
 from functools import partial
 
+import torch
 from accelerate import Accelerator
 
 from benchmarks.race import OURS, Row, Work, race, rows_for
@@ -31,9 +32,10 @@ def save_state(preset: Preset) -> Work:
         next(trainer.iterations())
         accelerator, networks = Accelerator(), trainer.networks
         accelerator.prepare_model(networks.sampled)
-        for learner in (networks.generator, *networks.discriminators.values()):
-            module, optimizer = accelerator.prepare(learner.module, adam(learner.module, 1e-3))
-            sum(parameter.sum() for parameter in module.parameters()).backward()  # type: ignore[attr-defined]
+        for module in (networks.generator.module, *(learner.module for learner in networks.discriminators.values())):
+            _, optimizer = accelerator.prepare(module, adam(module, 1e-3))
+            for parameter in module.parameters():
+                parameter.grad = torch.ones_like(parameter)
             optimizer.step()
         while True:
             accelerator.save_state(trainer.launch.out / "state")

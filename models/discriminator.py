@@ -61,7 +61,7 @@ class Discriminator(nn.Module):
         match = F.conv2d(joint, self.match(), self.match.bias).flatten().float()
         guess = None
         if self.guess is not None:
-            guess = F.linear(features.sum((2, 3)) / BOTTOM, self.guess().flatten(1), self.guess.bias).float()
+            guess = F.conv2d(features.sum((2, 3), True) / BOTTOM, self.guess(), self.guess.bias).flatten(1).float()
         return Scores(patch.flatten(1).float(), match[: len(video)], match[len(video) :], guess)
 
     def _stem_weight(self) -> Tensor:

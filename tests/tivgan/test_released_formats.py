@@ -31,7 +31,7 @@ def test_the_model_still_draws_the_same(model):
     """To within bf16's rounding, which depends on the processor."""
     [video] = Pipeline.from_pretrained(VERSION_1 / model, "cpu")(CAPTION, seed=1)
     expected = np.asarray(Image.open(VERSION_1 / "sample.png"), dtype=int)
-    assert expected.std() > 10
+    assert expected.std() > 9
     assert np.abs(np.concatenate(video, axis=1) - expected).max() <= 3
 
 

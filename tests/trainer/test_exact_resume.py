@@ -55,7 +55,7 @@ def one_process(train, tmp_path_factory):
 def test_a_run_is_the_same_wherever_it_moves(legs, one_process, train, tmp_path):
     for (ranks, options), count in zip(legs, (3, 4, 5), strict=True):
         arguments = train(tmp_path, "--precision", "fp32", "--log-every", 1, "--stop-after", count, *options)
-        tivgan(*arguments, ranks=ranks).ok()
+        assert "UserWarning" not in tivgan(*arguments, ranks=ranks).ok().output
     assert_equal_to_rounding(tmp_path, one_process)
 
 

@@ -20,8 +20,8 @@ def poison(kind, calls):
 
     sound, counter = update.generator_losses, iter(range(1, 10**6))
 
-    def spoiled(scores):
-        terms = sound(scores)
+    def spoiled(*arguments):
+        terms = sound(*arguments)
         if next(counter) in calls and os.environ.get("RANK", "1") == "1":
             if kind == "gradient":
                 terms["text"].register_hook(lambda gradient: gradient * torch.inf)
@@ -100,7 +100,7 @@ def test_the_time_limit_stops_without_a_signal(train, tmp_path):
 def exhaust_memory():
     from tivgan.trainer import update
 
-    update.generator_losses = lambda scores: torch.empty(2**58)
+    update.generator_losses = lambda *_: torch.empty(2**58)
 
 
 def test_out_of_memory_names_the_option_to_lower(train, tmp_path):
