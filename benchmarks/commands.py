@@ -6,6 +6,7 @@ import sys
 import tempfile
 import time
 from functools import partial
+from itertools import islice
 from pathlib import Path
 
 from benchmarks import train
@@ -37,6 +38,16 @@ def step_changes(preset: Preset) -> Work:
             networks.discriminators.pop("step_4").release()
 
 
+def bare_loop(step: int, iterations: int) -> Work:
+    """Timed as a launch is: over the last two thirds of as many iterations."""
+    work, timed = train.ours("small", step, 16), iterations - iterations // 3
+    while True:
+        list(islice(work, iterations - timed))
+        began = time.perf_counter()
+        list(islice(work, timed))
+        yield (time.perf_counter() - began) / timed
+
+
 def run(rounds: int = 3) -> list[Row]:
     """From a cold start, for the smallest and the largest preset.
 
@@ -64,6 +75,6 @@ def run(rounds: int = 3) -> list[Row]:
     rows += rows_for("base: step change", race(rivals, rounds))
     for step, iterations in ((0, 300), (4, 60)):
         launched = partial(launches, 1, "small", step, 16, iterations, threads=None)
-        rivals = {OURS: launched, "the bare loop": partial(train.ours, "small", step, 16)}
-        rows += rows_for(f"small: accelerate launch, step {step}", race(rivals, rounds))
+        rivals = {OURS: launched, "the bare loop": partial(bare_loop, step, iterations)}
+        rows += rows_for(f"small: accelerate launch, step {step}", race(rivals, rounds, warm_up=0))
     return rows

@@ -102,7 +102,11 @@ def share_read_rightly(encoder: TextEncoder, captions: list[str], wording: Wordi
     meant, prompts = zip(*((n, p) for n, c in enumerate(captions) for p in paraphrases(c, wording)), strict=True)
     by_mean = (encoder(prompts) @ encoder(captions).T).argmax(1)
     by_pairs = np.array([int(encoder.likeness(prompt, captions).argmax()) for prompt in prompts])
-    return {"prompts": len(prompts), "mean": np.mean(by_mean == meant), "pairs": np.mean(by_pairs == meant)}
+    return {
+        "prompts": len(prompts),
+        "mean": float(np.mean(by_mean == meant)),
+        "pairs": float(np.mean(by_pairs == meant)),
+    }
 
 
 def main(data: list[str], /, encoders: tuple[str, ...] = (DEFAULT_ENCODER,), tuning: bool = False) -> None:

@@ -29,7 +29,7 @@ _work: Work
 class Timing(NamedTuple):
     seconds: float  # The median over the turns.
     spread: float  # From the quickest turn to the slowest, as a share of the median.
-    peak_mb: int
+    peak_mb: int | None
 
 
 def device() -> torch.device:
@@ -37,6 +37,7 @@ def device() -> torch.device:
 
 
 def race(rivals: Mapping[str, Callable[[], Work]], rounds: int, warm_up: int = 1) -> dict[str, Timing]:
+    """Rivals that start other programs need no warm-up. With none, memory is left out: it would not be the work's."""
     with ExitStack() as stack:
         spawn = multiprocessing.get_context("spawn")
         pools = {name: stack.enter_context(ProcessPoolExecutor(1, spawn)) for name in rivals}
@@ -46,7 +47,10 @@ def race(rivals: Mapping[str, Callable[[], Work]], rounds: int, warm_up: int = 1
         peaks = {name: pool.submit(_finish).result() for name, pool in pools.items()}
     times = {name: [turn[name] for turn in turns] for name in rivals}
     medians = {name: statistics.median(own) for name, own in times.items()}
-    return {n: Timing(medians[n], (max(own) - min(own)) / medians[n], peaks[n] // 10**6) for n, own in times.items()}
+    return {
+        name: Timing(medians[name], (max(own) - min(own)) / medians[name], peaks[name] // 10**6 if warm_up else None)
+        for name, own in times.items()
+    }
 
 
 def rows_for(case: str, timings: Mapping[str, Timing], **more: Any) -> list[Row]:
@@ -68,10 +72,10 @@ def rows_for(case: str, timings: Mapping[str, Timing], **more: Any) -> list[Row]
 def as_table(rows: Iterable[Row]) -> str:
     lines = [["case", "baseline", "speedup", "ms", "baseline ms", "MB", "baseline MB", ""]]
     for row in rows:
-        times = [f"{1000 * row[f'{side}seconds']:.4g} ±{row[f'{side}spread'] / 2:.0%}" for side in ("", "baseline_")]
+        times = [f"{1000 * row[f'{side}seconds']:.2f} ±{row[f'{side}spread'] / 2:.0%}" for side in ("", "baseline_")]
         own = list(row)[list(row).index("device") + 1 :]
         notes = ", ".join(f"{key} {f'{row[key]:.3g}' if isinstance(row[key], float) else row[key]}" for key in own)
-        memory = [str(row[f"{side}peak_mb"]) for side in ("", "baseline_")]
+        memory = [str(row[f"{side}peak_mb"] or "-") for side in ("", "baseline_")]
         lines.append([row["case"], row["baseline"], f"{row['speedup']:.2f}", *times, *memory, notes])
     return table(lines)
 

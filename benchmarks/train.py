@@ -99,29 +99,30 @@ def run(
     preset: Preset = "base",
     steps: tuple[int, ...] = (0, 1, 2, 3, 4),
     batch_size: int | None = None,
-    compile: bool = True,
+    compile_at: tuple[int, ...] = (0, 1, 2, 3, 4),
     rounds: int = 5,
 ) -> list[Row]:
-    """`tuned` has bf16 autocast, channels-last and fused Adam. `plain` is eager fp32.
+    """`tuned` has bf16 autocast, channels-last and fused Adam. `plain` is eager fp32, and runs at the last step.
 
     Args:
         preset: The networks.
         steps: One case each.
         batch_size: Left out, 32 on a GPU, and on a CPU 32, 16, 8, 4 and 4 by step.
-        compile: Also try `torch.compile` for `tuned`, and take it where it is faster. Compiling is not counted.
+        compile_at: Steps at which `tuned` is the faster of eager and `torch.compile`. Compiling is not counted.
         rounds: Turns of each rival.
     """
     side, rows = 8192 if device().type == "cuda" else 2048, []
     matrix_rate = 2 * side**3 / race({"": partial(matrix_products, side)}, rounds=3)[""].seconds
     for step in steps:
         case = preset, step, batch_size or usual_batch(step)
-        kinds: Any = ["eager", *["compiled"] * compile, "plain"]
+        kinds: Any = ["eager"] + ["compiled"] * (step in compile_at) + ["plain"] * (step == steps[-1])
         timings = race(
             {OURS: partial(ours, *case), **{kind: partial(baseline, *case, kind) for kind in kinds}}, rounds, 2
         )
-        tuned = {kind: timings.pop(kind) for kind in kinds[:-1]}
+        tuned = {kind: timings.pop(kind) for kind in kinds if kind != "plain"}
         best = min(tuned, key=lambda kind: tuned[kind].seconds)
         share = race({"": partial(operations, *case)}, 1)[""].seconds / timings[OURS].seconds / matrix_rate
         notes = {"batch": case[2], "tuned_is": best, "share_of_matrix_rate": share}
+        notes |= {f"{kind}_seconds": timing.seconds for kind, timing in tuned.items()}
         rows += rows_for(f"step {step}", {"tuned": tuned[best], **timings}, **notes)
     return rows

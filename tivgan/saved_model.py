@@ -33,9 +33,9 @@ def load_model(location: str | os.PathLike[str], device: str | torch.device | No
     path = _download(str(location)) if _is_hub_id(location) else Path(location)
     path = path.parent if path.name == WEIGHTS else path
     header, tensors = _read_export(path) if is_export(path) else read_from(path, read_checkpoint)
-    with torch.device("meta"):  # No weights are drawn, and settings that lie cannot claim memory.
+    with torch.random.fork_rng(devices=[]):  # Building draws weights; the caller's random state is not ours.
         generator = VideoGenerator(architecture_of(header.config))
-    load_weights(generator, within(tensors, AVERAGE) or within(tensors, GENERATOR), assign=True)
+    load_weights(generator, within(tensors, AVERAGE) or within(tensors, GENERATOR))
     text = Text.from_tensors(within(tensors, TEXT), header.captions)
     if text.projected.shape != (len(header.captions), header.config.text_size):
         raise CheckpointError(f"The captions that {location} lists are not the ones that its weights hold.")

@@ -102,8 +102,8 @@ class Networks:
             yield
 
 
-def load_weights(module: torch.nn.Module, weights: Mapping[str, Tensor], assign: bool = False) -> None:
+def load_weights(module: torch.nn.Module, weights: Mapping[str, Tensor]) -> None:
     try:
-        module.load_state_dict(weights, assign=assign)
+        module.load_state_dict(weights)
     except RuntimeError as error:
         raise CheckpointError(f"The checkpoint's weights do not fit its own settings: {error}") from error

@@ -38,7 +38,7 @@ def test_an_ablation_resumes_and_each_variant_is_a_plain_run(train, tmp_path):
     running = Running(*command, before=time_briefly).wait_for("full-seed0: 12/12")
     plan = (folder / "plan.json").read_text()
     running.signal(signal.SIGTERM)
-    assert "runs are not finished" in running.finish().ok().output
+    assert "Runs not finished" in running.finish().ok().output
 
     assert "no-pairing" in tivgan(*command, before=time_briefly).ok().output
     assert (folder / "plan.json").read_text() == plan

@@ -53,7 +53,7 @@ def main(arguments: Sequence[str]) -> None:
 
         ablation.carry_out(variants, show_run)
     if left := sum(ablation.scores(*variant, seed) is None for variant in variants.items() for seed in seeds):
-        say(f"{left} runs are not finished. The same command resumes, and whichever ends the last writes the results.")
+        say(f"Runs not finished: {left}. The same command resumes, and whichever ends the last writes the results.")
         sys.exit(128 + signal.SIGINT if requests.pending() is Stop.INTERRUPT else 0)
     with locked(ablation.folder / ".plan-lock", f"Another command is writing to {ablation.folder}.", wait=600):
         say(table(write_results(ablation, variants)))
