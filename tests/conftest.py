@@ -3,6 +3,7 @@ import multiprocessing
 import os
 import pkgutil
 import shutil
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -18,7 +19,8 @@ from tivgan.shards.vectors import StoredVectors
 # Hypothesis draws on the constants of whichever of our modules are loaded, so a seed only repeats if all of them are.
 for module in pkgutil.walk_packages(package.__path__, "tivgan."):
     if not module.name.endswith(("__main__", "gru_fused", "gru_kernels")):
-        importlib.import_module(module.name)
+        with suppress(ImportError):  # `make gpu-check` must run where only what training needs is installed.
+            importlib.import_module(module.name)
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 torch.set_num_threads(1)

@@ -16,6 +16,15 @@ def test_the_papers_studies_go_down_to_16_frames_at_once():
     assert names == ["full", "steps-0-2-4", "steps-0-4", "steps-4", "no-grow", "no-pairing"]
 
 
+def test_the_recipe_study_leaves_out_one_part_at_a_time():
+    best, paper = (experiment_from({"recipe": recipe}, "small") for recipe in ("best", "paper"))
+    _, *parts, whole = (variant.changes for variant in variants_of(best, ["recipe"]).values())
+    assert all(len(changes) == 1 for changes in parts)
+    merged = {name: value for changes in parts for name, value in changes.items()}
+    assert experiment_from(merged, "small") == paper.model_copy(update={"recipe": "best"})
+    assert experiment_from(whole, "small") == paper
+
+
 @given(st.lists(st.tuples(st.integers(100, 9999), st.floats(0.01, 1), st.booleans()), min_size=2), st.floats(0.5, 2))
 def test_every_variant_gets_the_same_time(steps, cost):
     counts, seconds, skips = zip(*steps, strict=True)

@@ -54,7 +54,9 @@ def test_every_score_has_its_floor_spread_and_protocol(run_copy, shapes):
     assert not {"fid", "fvd"} & facts["scores"].keys()
     assert facts["scores"]["video_kernel_distance"] > facts["floors"]["video_kernel_distance"] + 1
     protocol = facts["protocol"]
-    assert protocol["reference"]["fingerprint"] == Dataset(shapes).manifest.fingerprint
+    assert protocol["reference"] == Dataset(shapes).manifest.model_dump(
+        include={"fingerprint", "splits", "clips", "fit", "fps"}
+    )
     assert [protocol[key] for key in ("count", "frames", "seed", "weights", "iteration")] == [16, 4, 0, "average", 12]
     assert len(protocol["extractor"]["revision"]) == 40
     assert json.loads(next((run_copy / "scores").iterdir()).read_text()) == facts
