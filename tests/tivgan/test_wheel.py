@@ -7,7 +7,7 @@ import sysconfig
 from tests.processes import ROOT, TINY
 
 
-def test_the_wheel_holds_only_tivgan_and_works_outside_the_checkout(tmp_path):
+def test_the_wheel_holds_only_tivgan_and_works_outside_the_checkout_with_no_compiler(tmp_path):
     source, site = tmp_path / "source", tmp_path / "site"
     left_out = shutil.ignore_patterns(".*", "__pycache__", "*.egg-info", "build", "data", "runs")
     shutil.copytree(ROOT, source, symlinks=True, ignore=left_out)
@@ -21,6 +21,7 @@ def test_the_wheel_holds_only_tivgan_and_works_outside_the_checkout(tmp_path):
 
     # Without `site`, the editable install's import hook is off, and only the dependencies are borrowed.
     environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(site), sysconfig.get_path("purelib")])}
+    environment |= {"PATH": str(tmp_path), "CC": "none", "CXX": "none"}  # The defaults need no compiler.
     for arguments in (
         ["train", *TINY, "--iterations", "1", "1"],
         ["sample", "runs/demo", "a red circle moves up", "--out", "a.mp4"],
