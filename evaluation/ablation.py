@@ -25,15 +25,8 @@ from tivgan.trainer.stopping import StopRequests
 
 _SECONDS_A_STEP = 1
 _SECONDS_TO_PLAN = 3600
-_SAME_COST = {
-    "grow",
-    "average_decay",
-    "motion_gain",
-    "detail_gain",
-    "jitter",
-    "caption_weight",
-    "variety_weight",
-}  # Timing these again would only add noise.
+# Timing these again would only add noise.
+_SAME_COST = {"grow", "average_decay", "motion_gain", "detail_gain", "jitter", "caption_weight", "variety_weight"}
 # Rows must be dense enough to show what a step change does to the loss.
 _DEFAULTS = {"log_every": 10, "trackers": ()}
 
@@ -41,7 +34,7 @@ _DEFAULTS = {"log_every": 10, "trackers": ()}
 class Plan(BaseModel):
     """`plan.json`. Times are measured once and kept as iteration counts, so a resumed ablation is the same one."""
 
-    asked: dict[str, Any]  # The experiment's settings that the user gave, and those of the scores.
+    asked: dict[str, Any]  # The experiment's settings, the data's fingerprint, and the settings of the scores.
     seconds: dict[int, float]  # Of an iteration of the full run, by step.
     variants: dict[str, dict[str, Any]]  # The training options that make each.
 
@@ -50,7 +43,7 @@ class Ablation:
     def __init__(self, given: Mapping[str, Any], seeds: Sequence[int], requests: StopRequests) -> None:
         self._given, self._requests, self.seeds = {**_DEFAULTS, **given}, requests, seeds
         self._launch = launch = launch_from(self._given)
-        self._options = Options(launch.evaluate_count, extractor=launch.extractor, matcher=launch.matcher)
+        self._options = Options.during(launch)
         self.folder = launch.out
 
     def plan(self, studies: Sequence[Study]) -> dict[str, dict[str, Any]]:

@@ -3,7 +3,7 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 from tivgan.errors import ConfigError
 from tivgan.trainer.config import MAX_EVALUATED, MIN_EVALUATED, Launch
@@ -34,6 +34,10 @@ class Options:
     """Add FID, from the usual inception-2015-12-05.pt. TorchScript is code: name only a file that you trust."""
     i3d: Path | None = None
     """Add FVD, from the usual i3d_torchscript.pt. TorchScript is code: name only a file that you trust."""
+
+    @classmethod
+    def during(cls, launch: Launch) -> Self:
+        return cls(launch.evaluate_count, extractor=launch.extractor, matcher=launch.matcher)
 
     def __post_init__(self) -> None:
         if not MIN_EVALUATED <= self.count <= MAX_EVALUATED:

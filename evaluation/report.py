@@ -64,7 +64,7 @@ def _samples(model: SavedModel, result: Evaluation) -> Iterator[dict[str, str]]:
 def _growth(model: SavedModel, run: RunFolder) -> Iterator[dict[str, Any]]:
     """The same noise and captions at the end of each step."""
     ends = {*accumulate(model.header.config.iterations), model.header.iteration}
-    rows = [number % len(model.text.captions) for number in range(_CLIPS)]
+    rows = model.text.first_rows(_CLIPS)
     for iteration, path in run.checkpoints().items():
         if iteration in ends and iteration <= model.header.iteration:
             try:

@@ -13,7 +13,7 @@ import torch
 from einops import rearrange
 from torch import Tensor
 
-from tivgan.errors import EncoderError
+from tivgan.errors import EncoderError, first_line
 
 FVD_FRAMES = 16
 
@@ -46,7 +46,7 @@ class Scripted:
         try:
             yield
         except (RuntimeError, ValueError, torch.jit.Error) as error:
-            reason = (str(error).strip().splitlines() or [type(error).__name__])[0]
+            reason = first_line(error)
             raise EncoderError(
                 f"{self._path} is not the TorchScript network that this option takes: {reason}"
             ) from error

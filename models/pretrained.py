@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from tivgan.errors import EncoderError
+from tivgan.errors import EncoderError, first_line
 
 
 class Pretrained(NamedTuple):
@@ -67,7 +67,7 @@ def explained(name: str, role: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:  # The hub, its HTTP client and each model class raise their own kinds.
-        reason = (str(error).strip().splitlines() or [type(error).__name__])[0]
+        reason = first_line(error)
         raise EncoderError(
             f"Cannot load the {role} {name!r}: {reason} Name a Hugging Face model or a folder that holds one. "
             "For a machine with no network, fetch it elsewhere with `hf download`."

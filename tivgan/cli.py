@@ -9,8 +9,9 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import NoReturn
 
-from tivgan.display import complain, is_first_rank, show_log_messages
+from tivgan.display import complain, show_log_messages
 from tivgan.errors import TivganError
+from tivgan.machine import is_first_rank
 
 COMMANDS = {
     "prepare": "Turn raw videos and captions into shards.",

@@ -1,7 +1,6 @@
 """What a person sees while a command runs: a live bar on a terminal, and plain lines in a file."""
 
 import logging
-import os
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -10,6 +9,8 @@ from datetime import timedelta
 
 from rich.filesize import decimal
 from rich.progress import BarColumn, Progress, TextColumn
+
+from tivgan.machine import is_first_rank
 
 Show = Callable[[int, int, str, bool], None]  # Work done, work in all, a line about it, and whether it is a milestone.
 
@@ -49,10 +50,6 @@ def show_log_messages() -> None:
 def send_messages_to_stderr() -> None:
     """For a command whose output a program reads."""
     _Messages.tell = staticmethod(complain)
-
-
-def is_first_rank() -> bool:
-    return os.environ.get("RANK", "0") == "0"
 
 
 @contextmanager

@@ -31,3 +31,8 @@ class DamagedCheckpointError(CheckpointError):
 
 class TrainingError(TivganError):
     """A run under way cannot go on."""
+
+
+def first_line(error: BaseException) -> str:
+    """Of a library's error, to quote in one of ours."""
+    return (str(error).strip().splitlines() or [type(error).__name__])[0]

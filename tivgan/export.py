@@ -34,7 +34,7 @@ def export_model(model: SavedModel, scores: dict[str, Any] | None, out: Path) ->
         (folder / CONFIG).write_text(json.dumps(settings, indent=1) + "\n")
         if header.data.encoder == ENCODER:
             _copy_encoder(Path(str(model.header.data.encoder)), folder / ENCODER)
-        rows = [number % len(header.captions) for number in range(_SAMPLES)]
+        rows = model.text.first_rows(_SAMPLES)
         clips = Renderer(model.generator)(model.text.projected[rows], 0, header.progress.frames)
         write_videos(clips, folder / "sample.gif", header.fps)
         card = _card(header, [header.captions[row] for row in rows], scores)

@@ -13,6 +13,7 @@ from tivgan.evaluation.warning_signs import WarningSigns
 from tivgan.files import write_atomically
 from tivgan.media import rows_of_frames, write_videos
 from tivgan.renderer import Renderer
+from tivgan.trainer.engines.interface import Trackers
 from tivgan.trainer.loop import Result, Trainer
 from tivgan.trainer.run_folder import RunFolder, label
 
@@ -26,7 +27,7 @@ class Monitor:
     def __init__(self, trainer: Trainer) -> None:
         launch, engine = trainer.launch, trainer.engine
         self._trainer, self._run, self._signs = trainer, RunFolder(launch.out), WarningSigns()
-        self._options = Options(launch.evaluate_count, extractor=launch.extractor, matcher=launch.matcher)
+        self._options = Options.during(launch)
         if launch.evaluate_every:  # A network that cannot be found must fail now, and not hours into the run.
             reference = draw_reference(trainer.dataset, trainer.experiment, 1, self._options)
             Evaluator(reference, self._options, engine.device, Team())
@@ -41,7 +42,7 @@ class Monitor:
                 scalars = {name: value for name, value in result.row.items() if name != "iteration"}
                 self._trackers.scalars(scalars, progress.iteration)
             if progress.ends_step or progress.iteration % launch.sample_every == 0:
-                self._preview()
+                self._preview(self._trackers)
                 self._signs.watch_variety(self._trainer, result)
         if launch.evaluate_every and (progress.done or progress.iteration % launch.evaluate_every == 0):
             with suppress(InterruptedEvaluation):
@@ -51,16 +52,15 @@ class Monitor:
         if self._trackers:
             self._trackers.close()
 
-    def _preview(self) -> None:
+    def _preview(self, trackers: Trackers) -> None:
         """From fixed noise and fixed captions."""
         trainer, text, progress = self._trainer, self._trainer.text, self._trainer.progress
-        rows = sorted((number % len(text.captions) for number in range(_PREVIEWS)), key=text.captions.__getitem__)
+        rows = sorted(text.first_rows(_PREVIEWS), key=text.captions.__getitem__)
         videos = Renderer(trainer.networks.sampled)(text.projected[rows], seed=0, frames=progress.frames)
         path = self._run.samples / f"{label(progress)}.gif"
         write_videos(videos, path, trainer.dataset.manifest.fps / trainer.experiment.stride)
         write_atomically(self._run.samples / "captions.txt", "".join(f"{text.captions[row]}\n" for row in rows))
-        if self._trackers:
-            self._trackers.clips(path.read_bytes(), rows_of_frames(videos), progress.iteration)
+        trackers.clips(path.read_bytes(), rows_of_frames(videos), progress.iteration)
 
     def _evaluate(self) -> None:
         trainer = self._trainer

@@ -1,6 +1,5 @@
 """A few iterations of every step, to learn what a run will take before it is queued."""
 
-import os
 import resource
 import shutil
 import sys
@@ -14,7 +13,7 @@ from typing import Any
 import torch
 
 from tivgan.errors import InUseError, TrainingError
-from tivgan.machine import usable_memory
+from tivgan.machine import is_first_rank, usable_memory
 from tivgan.trainer import faults
 from tivgan.trainer.loop import Result, Trainer
 from tivgan.trainer.networks import Networks
@@ -34,7 +33,7 @@ def stand_in(given: Mapping[str, Any], requests: StopRequests) -> Iterator[Train
     """A trainer with the run's settings, in a folder beside the run's: on the same disk, and removed afterwards."""
     out = launch_from(given).out.resolve()
     scratch = out.with_name(f".{out.name}.dry-run")
-    ours = os.environ.get("RANK", "0") == "0"
+    ours = is_first_rank()
     try:
         with open_trainer({**given, "out": scratch, "trackers": ()}, requests) as trainer:
             assert trainer is not None  # Nothing is ever saved there.

@@ -37,6 +37,10 @@ class Text:
         except KeyError as error:
             raise CheckpointError(f"The weights lack the text projection's {error}.") from error
 
+    def first_rows(self, count: int) -> list[int]:
+        """For samples. Where there are fewer captions than that, they repeat."""
+        return [number % len(self.captions) for number in range(count)]
+
     def of(self, dataset: Dataset, captions: Iterable[int]) -> Tensor:
         """What the networks read for some of a dataset's captions."""
         return self.projection(torch.from_numpy(dataset.vectors(range(n, n + 1) for n in captions)))

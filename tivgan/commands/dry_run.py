@@ -4,8 +4,9 @@ import shutil
 from collections.abc import Mapping
 from typing import Any
 
-from tivgan.display import duration, is_first_rank, say, size, table
+from tivgan.display import duration, say, size, table
 from tivgan.errors import ConfigError
+from tivgan.machine import is_first_rank
 from tivgan.trainer import rehearsal, resume
 from tivgan.trainer.checkpoint_header import read_header
 from tivgan.trainer.loop import Trainer

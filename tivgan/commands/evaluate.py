@@ -9,9 +9,10 @@ from typing import TYPE_CHECKING, Annotated
 
 import tyro
 
-from tivgan.display import is_first_rank, progress_display, say, send_messages_to_stderr, table
+from tivgan.display import progress_display, say, send_messages_to_stderr, table
 from tivgan.errors import ConfigError
 from tivgan.evaluation.options import Options
+from tivgan.machine import is_first_rank
 
 if TYPE_CHECKING:
     from tivgan.evaluation.evaluator import Evaluation

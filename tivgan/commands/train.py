@@ -10,8 +10,9 @@ from contextlib import closing, nullcontext
 from typing import TYPE_CHECKING
 
 from tivgan.commands.train_flags import Flag, parse_flags
-from tivgan.display import duration, is_first_rank, progress_display, say
+from tivgan.display import duration, progress_display, say
 from tivgan.errors import TivganError
+from tivgan.machine import is_first_rank
 from tivgan.trainer.pace import Pace
 from tivgan.trainer.run_folder import RunFolder
 from tivgan.trainer.status import Status, published

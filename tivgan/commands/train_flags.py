@@ -7,7 +7,7 @@ from typing import Annotated, Any, NamedTuple, Optional
 
 import tyro
 
-from tivgan.display import is_first_rank
+from tivgan.machine import is_first_rank
 from tivgan.trainer.options import FIELDS, as_typed, read_config_file
 from tivgan.trainer.presets import PRESETS
 
