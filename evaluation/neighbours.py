@@ -40,7 +40,7 @@ def nearest_frames(pictures: Tensor, barred: Tensor, dataset: Dataset, team: Tea
         team.check()
         team.show(number * _FRAMES_AT_ONCE, searched, "nearest training frames")
         windows = [Window(c, range(f, f + 1)) for c, f in zip(clip.tolist(), frame.tolist(), strict=True)]
-        keys = thumbnails(torch.from_numpy(np.concatenate(dataset.read(windows, pictures.shape[1])))) - 128
+        keys = thumbnails(torch.from_numpy(dataset.read(windows, pictures.shape[1]))) - 128
         distance = (torch.cdist(queries, keys) / keys.shape[1] ** 0.5).masked_fill_(clip == barred[:, None], torch.inf)
         found = zip(best, (distance, clip.expand_as(distance), frame.expand_as(distance)), strict=True)
         best = _two_nearest(Neighbours(*(torch.cat(old_and_new, dim=1) for old_and_new in found)))

@@ -6,6 +6,7 @@ import logging
 import uuid
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -18,7 +19,7 @@ from tivgan.evaluation.features import Describer, Features
 from tivgan.evaluation.options import Options, cache_folder
 from tivgan.evaluation.team import Team
 from tivgan.shards.dataset import Dataset
-from tivgan.shards.sampler import Sample, Sampler, window_span
+from tivgan.shards.sampler import Sample, Sampler, frames_of, window_span
 from tivgan.trainer.checkpoint import read_tensors, write_tensors
 from tivgan.trainer.config import Experiment
 
@@ -63,9 +64,8 @@ class Reference:
 
     def read(self, rows: range) -> tuple[Tensor, Tensor]:
         """The windows, and their partners' frames."""
-        samples = self.samples[rows.start : rows.stop]
-        frames = self.dataset.read([s.window for s in samples] + [s.partner for s in samples], self.size)
-        return torch.from_numpy(np.stack(frames[: len(rows)])), torch.from_numpy(np.concatenate(frames[len(rows) :]))
+        videos, partners = frames_of(self.samples[rows.start : rows.stop], partial(self.dataset.read, size=self.size))
+        return torch.from_numpy(videos), torch.from_numpy(partners)
 
     def features(self, describer: Describer, team: Team) -> Features:
         """Only the first rank gets them from the cache, and only it needs them."""

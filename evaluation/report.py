@@ -56,7 +56,7 @@ def _samples(model: SavedModel, result: Evaluation) -> Iterator[dict[str, str]]:
     for number, caption in enumerate(sorted(list(windows)[:_CAPTIONS], key=reference.dataset.captions.__getitem__)):
         texts = model.text.of(reference.dataset, [caption] * _CLIPS)
         made = render(texts, number * _CLIPS, header.progress.frames)
-        real = np.stack(reference.dataset.read(windows[caption][:_CLIPS], reference.size))
+        real = reference.dataset.read(windows[caption][:_CLIPS], reference.size).reshape(-1, *made.shape[1:])
         clips = {"made": _embedded(made, header.fps), "real": _embedded(real, header.fps)}
         yield {"caption": reference.dataset.captions[caption], **clips}
 
@@ -91,7 +91,7 @@ def _neighbours(data: Data, result: Evaluation) -> Iterator[dict[str, Any]]:
     distance, clips, frames = result.neighbours
     for row in (distance[:, 0] / distance[:, 1]).argsort(stable=True)[:_NEIGHBOURS].tolist():
         clip, frame = int(clips[row, 0]), int(frames[row, 0])
-        [nearest] = data.training.read([Window(clip, range(frame, frame + 1))], result.reference.size)
+        nearest = data.training.read([Window(clip, range(frame, frame + 1))], result.reference.size)
         pair = np.concatenate([result.pictures[row, None].numpy(), nearest])[None]
         yield {
             "pair": _uri("image/png", encode_videos(pair, ".png", fps=1)),

@@ -3,7 +3,6 @@
 import logging
 from collections import deque
 
-import numpy as np
 import torch
 
 from tivgan.evaluation.pixels import difference
@@ -48,7 +47,7 @@ class WarningSigns:
         samples = Sampler(dataset, 1, seed=0, batch_size=_PAIRS, stride=1, balance=False).independent(range(_PAIRS))
         windows: list[Window] = [sample.window for sample in samples] + [sample.partner for sample in samples]
         texts = trainer.text.of(dataset, [sample.caption for sample in samples] * 2)
-        pairs = np.concatenate(dataset.read(windows, size)), Renderer(trainer.networks.sampled)(texts, 0, frames)[:, -1]
+        pairs = dataset.read(windows, size), Renderer(trainer.networks.sampled)(texts, 0, frames)[:, -1]
         real, made = (float(difference(*torch.from_numpy(both).chunk(2)).mean()) for both in pairs)
         if made < _COLLAPSED * real and self._first("collapse", result):
             log.warning(

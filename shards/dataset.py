@@ -65,7 +65,7 @@ class Dataset:
         self.neighbours = self._array("neighbours")
         self.clip_captions = self._array("clip_captions").astype(np.int64)  # Each clip's captions, end to end.
         self.lengths = self.clips["frames"].astype(np.int64)
-        self._first_frame = np.cumsum(self.lengths) - self.lengths
+        self.first_frame = np.cumsum(self.lengths) - self.lengths
         self._caption_bounds = np.concatenate([[0], np.cumsum(self.clips["captions"], dtype=np.int64)])
         self._frames = Table(store, self._files["index/frames.npy"])
         self._vectors = Table(store, self._files["index/vectors.npy"])
@@ -78,7 +78,7 @@ class Dataset:
 
     def __getitem__(self, number: int) -> Clip:
         number = range(len(self))[number]
-        [frames] = self.read([Window(number, range(self.lengths[number]))], self.manifest.size)
+        frames = self.read([Window(number, range(self.lengths[number]))], self.manifest.size)
         captions = tuple(self.captions[caption] for caption in self.captions_of(number))
         source, _, split = self.sources[number]
         return Clip(frames, captions, source, float(self.clips["fps"][number]), split)
@@ -108,19 +108,24 @@ class Dataset:
         """The encoder's vectors for some runs of captions, end to end."""
         return np.concatenate(self._vectors.rows(captions))
 
-    def read(self, windows: Sequence[Window], size: int) -> list[NDArray[np.uint8]]:
-        """Each window as (time, size, size, 3), at one ranged read a window."""
-        firsts = (int(self._first_frame[clip]) for clip, _ in windows)
+    def read(self, windows: Sequence[Window], size: int) -> NDArray[np.uint8]:
+        """The windows' frames end to end, as (frames, size, size, 3), at one ranged read a window."""
+        firsts = (int(self.first_frame[clip]) for clip, _ in windows)
         covered = [range(at + frames[0], at + frames[-1] + 1) for at, (_, frames) in zip(firsts, windows, strict=True)]
         tables = [rows.tolist() for rows in self._frames.rows(covered)]
         spans = []
         for (clip, _), rows in zip(windows, tables, strict=True):
             shard, offset, *_ = self.clips[clip].tolist()
             spans.append(Span(self.manifest.shards[shard].name, offset + rows[0][0], offset + sum(rows[-1][:2])))
-        return [
-            self._decode(span.name, data, rows[:: window.frames.step], size)
-            for window, rows, span, data in zip(windows, tables, spans, self.store.read(spans), strict=True)
-        ]
+        pictures = np.empty((sum(len(window.frames) for window in windows), size, size, 3), np.uint8)
+        places = iter(pictures)
+        for window, rows, span, data in zip(windows, tables, spans, self.store.read(spans), strict=True):
+            for start, length, checksum in rows[:: window.frames.step]:
+                jpeg = data[start - rows[0][0] : start - rows[0][0] + length]
+                if zlib.crc32(jpeg) != checksum:
+                    raise changed(self.store, span.name)
+                decode_frame(jpeg, next(places))
+        return pictures
 
     def verify(self) -> None:
         """Check every byte of every file."""
@@ -130,15 +135,6 @@ class Dataset:
                 digest.update(self.store.read([Span(file.name, start, min(start + _VERIFY_BYTES, file.bytes))])[0])
             if digest.hexdigest() != file.sha256:
                 raise changed(self.store, file.name)
-
-    def _decode(self, shard: str, data: bytes, rows: list[tuple[int, int, int]], size: int) -> NDArray[np.uint8]:
-        frames = np.empty((len(rows), size, size, 3), np.uint8)
-        for frame, (start, length, checksum) in zip(frames, rows, strict=True):
-            jpeg = data[start - rows[0][0] : start - rows[0][0] + length]
-            if zlib.crc32(jpeg) != checksum:
-                raise changed(self.store, shard)
-            frame[:] = decode_frame(jpeg, size)
-        return frames
 
     def _array(self, name: str) -> NDArray[Any]:
         return read_array(self.store, self._files[f"index/{name}.npy"])

@@ -1,9 +1,7 @@
 """A stored frame is one JPEG. A clip is its frames end to end, which is Motion JPEG."""
 
-import io
-
 import numpy as np
-from PIL import Image
+import simplejpeg
 
 from tivgan.shards.source import Frame
 
@@ -11,15 +9,12 @@ QUALITY = 90
 
 
 def encode_frame(frame: Frame) -> bytes:
-    buffer = io.BytesIO()
     # Colour at full resolution: frames this small have no detail to spare.
-    Image.fromarray(frame).save(buffer, "JPEG", quality=QUALITY, subsampling=0)
-    return buffer.getvalue()
+    return simplejpeg.encode_jpeg(np.ascontiguousarray(frame), QUALITY, colorsubsampling="444", fastdct=False)
 
 
-def decode_frame(data: bytes, size: int) -> Frame:
-    """`size` is the stored size, or that divided by a power of two."""
-    image = Image.open(io.BytesIO(data), formats=["JPEG"])
-    if image.width != size:
-        image.draft("RGB", (size, size))  # The decoder itself reduces by 2, 4 or 8, and skips that much work.
-    return np.asarray(image)
+def decode_frame(data: bytes, into: Frame) -> None:
+    """`into` has the stored size, or that divided by 2, 4 or 8: the decoder itself reduces, and skips that work."""
+    decoded = simplejpeg.decode_jpeg(data, min_height=len(into), min_width=len(into), buffer=into)
+    if decoded.shape != into.shape:
+        raise ValueError("the frame has another size")

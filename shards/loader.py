@@ -15,7 +15,7 @@ from torch import Tensor
 
 from tivgan.errors import DataError, TivganError
 from tivgan.shards.dataset import Dataset, Window
-from tivgan.shards.sampler import Sampler
+from tivgan.shards.sampler import Sampler, frames_of
 
 # A dataset that decodes to no more than this is decoded once and kept, and then needs no workers.
 KEEP_DECODED_UP_TO = 256 * 2**20
@@ -40,7 +40,7 @@ class Batches(torch.utils.data.Dataset):
     def __init__(self, dataset: Dataset, size: int, sampler_for: Callable[[int], Sampler]) -> None:
         self._dataset, self._size, self._sampler_for = dataset, size, sampler_for
         self._sampler: Sampler | None = None
-        self.kept: list[NDArray[np.uint8]] | None = None
+        self.kept: NDArray[np.uint8] | None = None
         if dataset.manifest.frames * size * size * 3 <= KEEP_DECODED_UP_TO:
             self.kept = dataset.read([Window(clip, range(n)) for clip, n in enumerate(dataset.lengths)], size)
 
@@ -54,15 +54,14 @@ class Batches(torch.utils.data.Dataset):
         if self._sampler is None or self._sampler.frames != request.frames:
             self._sampler = self._sampler_for(request.frames)
         samples = self._sampler(request.iteration, request.places)
-        count = len(samples)
-        frames = self._read([sample.window for sample in samples] + [sample.partner for sample in samples])
+        video, partner = frames_of(samples, self._read)
         captions = [sample.caption for sample in samples]
         captions += [sample.caption if sample.wrong_caption is None else sample.wrong_caption for sample in samples]
         vector, wrong_vector = np.split(self._dataset.vectors(range(n, n + 1) for n in captions), 2)
         arrays = (
-            np.stack(frames[:count]),
+            video,
             np.array([sample.frame for sample in samples]),
-            np.concatenate(frames[count:]),
+            partner,
             vector,
             wrong_vector,
             # Two spellings that the encoder reads alike, as an uncased one does "Run" and "run", are one caption.
@@ -70,15 +69,16 @@ class Batches(torch.utils.data.Dataset):
         )
         return Batch(*map(torch.from_numpy, arrays))
 
-    def _read(self, windows: Sequence[Window]) -> list[NDArray[np.uint8]]:
+    def _read(self, windows: Sequence[Window]) -> NDArray[np.uint8]:
         if self.kept is None:
             return self._dataset.read(windows, self._size)
-        return [self.kept[clip][frames.start : frames.stop : frames.step] for clip, frames in windows]
+        firsts = self._dataset.first_frame[[window.clip for window in windows]].tolist()
+        return self.kept[[first + n for first, window in zip(firsts, windows, strict=True) for n in window.frames]]
 
 
 def load(batches: Batches, requests: Iterable[Request], workers: int, pin: bool) -> Generator[Batch]:
     """One batch a request, in order."""
-    workers = 0 if batches.kept else workers
+    workers = workers if batches.kept is None else 0
     with warnings.catch_warnings():  # Workers that wait for a network may well outnumber the cores.
         warnings.filterwarnings("ignore", "This DataLoader will create")
         loader = torch.utils.data.DataLoader(

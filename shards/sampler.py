@@ -1,5 +1,6 @@
 """Which clips, windows and captions an iteration trains on: a pure function of the seed and the counters."""
 
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -97,6 +98,14 @@ class Sampler:
         at = int(clips.searchsorted(clip))
         choice = _draw_excluding(pick, len(clips), [at] if at < len(clips) and clips[at] == clip else [])
         return None if choice is None else int(clips[choice])
+
+
+def frames_of(
+    samples: Sequence[Sample], read: Callable[[Sequence[Window]], NDArray[np.uint8]]
+) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
+    """The samples' windows as (samples, time, height, width, 3), and their partners' frames, from one read."""
+    frames = read([sample.window for sample in samples] + [sample.partner for sample in samples])
+    return frames[: -len(samples)].reshape(len(samples), -1, *frames.shape[1:]), frames[-len(samples) :]
 
 
 def window_span(frames: int, stride: int) -> int:

@@ -31,7 +31,7 @@ def write_contact_sheet(dataset: Dataset, folder: Path) -> Path:
         draw.text((left + 2, top + 2), textwrap.shorten(text, 90, placeholder="..."), "black", font)
         moments = np.linspace(0, dataset.lengths[clip] - 1, _FRAMES).round().astype(int)
         frames = dataset.read([Window(clip, range(at, at + 1)) for at in moments], dataset.manifest.size)
-        for column, [frame] in enumerate(frames):
+        for column, frame in enumerate(frames):
             sheet.paste(Image.fromarray(frame).resize((_SIDE, _SIDE)), (left + column * _SIDE, top + _TEXT))
     # A scratch folder of its own, since two tasks of a job array can get here together.
     with TemporaryDirectory(prefix=".", dir=folder) as own, atomic(path, Path(own)) as scratch:
