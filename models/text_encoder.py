@@ -1,6 +1,7 @@
 """A pretrained sentence encoder from Hugging Face, in place of the paper's skip-thought vectors."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -19,12 +20,18 @@ class TextEncoder:
     """The mean of a model's token states, at unit length."""
 
     def __init__(self, name: str, revision: str | None = None, device: str = "cpu") -> None:
-        source = find_pretrained(name, "text encoder", revision)
-        self._tokenizer, model = source.tokenizer(), source.model()
-        # Of T5's kind only the encoder is wanted, and of CLIP's only the text tower.
-        model = model.get_encoder() if model.config.is_encoder_decoder else getattr(model, "text_model", model)
-        self._model = model.to(device)
-        self.name, self.revision = source.name, source.revision
+        self._source, self._device = find_pretrained(name, "text encoder", revision), device
+        self.name, self.revision = self._source.name, self._source.revision
+        self._loaded: tuple[Any, Any] | None = None
+
+    def load(self) -> tuple[Any, Any]:
+        """The tokenizer and the model. The first call takes seconds."""
+        if self._loaded is None:
+            tokenizer, model = self._source.tokenizer(), self._source.model()
+            # Of T5's kind only the encoder is wanted, and of CLIP's only the text tower.
+            model = model.get_encoder() if model.config.is_encoder_decoder else getattr(model, "text_model", model)
+            self._loaded = tokenizer, model.to(self._device)
+        return self._loaded
 
     def __call__(self, captions: Sequence[str]) -> NDArray[np.float32]:
         """(len(captions), width)."""
@@ -54,9 +61,10 @@ class TextEncoder:
     @torch.no_grad()
     def _states(self, captions: Sequence[str]) -> Iterator[tuple[Tensor, Tensor]]:
         """Batches of token states, and which are not padding."""
-        limit = min(MAX_TOKENS, self._tokenizer.model_max_length)
+        tokenizer, model = self.load()
+        limit = min(MAX_TOKENS, tokenizer.model_max_length)
         for start in range(0, len(captions), _BATCH):
             batch = list(captions[start : start + _BATCH])
-            tokens = self._tokenizer(batch, padding=True, truncation=True, max_length=limit, return_tensors="pt")
-            ids, mask = (tokens[key].to(self._model.device) for key in ("input_ids", "attention_mask"))
-            yield self._model(input_ids=ids, attention_mask=mask).last_hidden_state, mask
+            tokens = tokenizer(batch, padding=True, truncation=True, max_length=limit, return_tensors="pt")
+            ids, mask = (tokens[key].to(model.device) for key in ("input_ids", "attention_mask"))
+            yield model(input_ids=ids, attention_mask=mask).last_hidden_state, mask

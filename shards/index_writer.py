@@ -25,6 +25,9 @@ class Embedder(Protocol):
     def name(self) -> str | None: ...
     @property
     def revision(self) -> str | None: ...
+    def load(self) -> object:
+        """Get ready to be called, or raise why that cannot be."""
+
     def __call__(self, captions: Sequence[str]) -> NDArray[np.float32]: ...
 
 

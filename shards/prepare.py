@@ -38,7 +38,7 @@ def prepare(
         scratch = work / f"task-{task.number}"
         with locked(scratch / "lock", f"Another `tivgan prepare` is writing to {out}."):
             write_atomically(work / "plan", plan.digest, scratch)
-            _write_shards(plan, out, scratch, workers, task, report)
+            _write_shards(plan, out, embed, scratch, workers, task, report)
         with suppress(InUseError), locked(work / "index.lock", "Another task is writing the index."):
             _write_index_if_last(plan, out, embed)
     if complete := (out / MANIFEST).exists():
@@ -65,7 +65,9 @@ def is_prepared(plan: Plan, out: Path, embed: Embedder) -> bool:
     return False
 
 
-def _write_shards(plan: Plan, out: Path, scratch: Path, workers: int, task: Task, report: Report | None) -> None:
+def _write_shards(
+    plan: Plan, out: Path, embed: Embedder, scratch: Path, workers: int, task: Task, report: Report | None
+) -> None:
     mine = range(task.number, len(plan.shards), task.of)
     left = [number for number in mine if not _record_path(out, number).exists()]
     sources = [source for number in left for source in plan.shards[number]]
@@ -73,6 +75,7 @@ def _write_shards(plan: Plan, out: Path, scratch: Path, workers: int, task: Task
 
     def reported(results: Iterable[Transcoded]) -> Iterator[Transcoded]:
         for finished, result in enumerate(results, total - len(sources) + 1):
+            embed.load()  # While the workers run ahead, and yet so early that a bad encoder wastes no hours.
             if report:
                 report(finished, total)
             yield result

@@ -32,6 +32,9 @@ class StoredVectors:
         self.name = origin.get("encoder")
         self.revision = origin.get("revision") if self.name else hashlib.sha256(vectors.tobytes()).hexdigest()
 
+    def load(self) -> None:
+        pass
+
     def require(self, captions: Iterable[str]) -> None:
         if missing := sorted(set(captions) - self._rows.keys()):
             raise DataError(f"{self._path} has no vector for {len(missing)} of the captions, such as {missing[0]!r}.")

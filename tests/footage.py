@@ -47,6 +47,9 @@ class HashEncoder:
     def __init__(self, name="hash", revision=None, device=None):
         self.name, self.revision = name, revision
 
+    def load(self):
+        pass
+
     def __call__(self, captions):
         rows = [np.random.default_rng(zlib.crc32(caption.encode())).normal(size=12) for caption in captions]
         return np.array(rows, np.float32)

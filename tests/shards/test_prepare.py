@@ -136,6 +136,13 @@ def test_an_encoder_that_cannot_be_fetched(raw, tmp_path):
     assert not (tmp_path / "out").exists()
 
 
+def test_an_encoder_that_cannot_be_loaded_shows_before_the_first_shard(raw, tmp_path):
+    (tmp_path / "empty").mkdir()
+    prepare(raw, tmp_path / "out", "--encoder", tmp_path / "empty", before=None).refused("Cannot load the text encoder")
+    assert not list((tmp_path / "out").rglob("*.tar"))
+    prepare(raw, tmp_path / "out").ok()
+
+
 def test_precomputed_vectors_of_skip_thought_width(raw, tmp_path):
     vectors = np.random.default_rng(0).normal(size=(2, 4800))
     np.savez(tmp_path / "few.npz", captions=["run"], vectors=vectors[:1])

@@ -1,5 +1,6 @@
 """`tivgan prepare`."""
 
+import gc
 import shutil
 import time
 from collections.abc import Sequence
@@ -82,6 +83,7 @@ class Options:
 def main(arguments: Sequence[str]) -> None:
     options = tyro.cli(Options, prog="tivgan prepare", args=arguments, config=(tyro.conf.DisallowNone,))
     options.check()
+    gc.set_threshold(100_000)  # At the default, collections take a fifth of the time that the encoder needs to load.
     from tivgan.commands.data_report import describe_dataset
     from tivgan.contact_sheet import write_contact_sheet
     from tivgan.machine import usable_cores
