@@ -15,7 +15,9 @@ from torch import Tensor, nn
 
 from tivgan.models.generator import RGB_GAIN
 from tivgan.trainer.config import Experiment
+from tivgan.trainer.engines.orthogonal import POLYNOMIAL, ROUNDS, Rule
 from tivgan.trainer.inputs import MicroBatch
+from tivgan.trainer.losses import LEAST_SQUARE
 
 
 def activation(x: Tensor) -> Tensor:
@@ -23,17 +25,21 @@ def activation(x: Tensor) -> Tensor:
 
 
 def latents(generator: Any, text: Tensor, initial: Tensor, noise: Tensor) -> Tensor:
+    gain, kept = generator.architecture.noise_gain, generator.architecture.content_size
+    initial, noise = torch.cat([initial[:, :kept], gain * initial[:, kept:]], 1), gain * noise
     texts = text[:, None].expand(-1, noise.shape[1], -1)
     with torch.autocast(text.device.type, enabled=False):
         states, _ = generator.recurrence.gru(torch.cat([texts, noise], 2), initial[None].contiguous())
-    content = initial[:, None, : generator.architecture.content_size].expand(-1, noise.shape[1], -1)
-    return torch.cat([states, content, texts], 2) if generator.architecture.content_size else states
+    content = initial[:, None, :kept].expand(-1, noise.shape[1], -1)
+    return torch.cat([states, content, texts], 2) if kept else states
 
 
 def draw(g: Any, latent: Tensor) -> Tensor:
     def up(x: Tensor, stored: Tensor, bias: Tensor) -> Tensor:
         return F.conv2d(F.interpolate(x, scale_factor=2), stored.permute(3, 0, 1, 2).flip(2, 3), bias, padding=1)
 
+    for first, _, second in g.mapping:
+        latent = latent + second(activation(first(latent)))
     x = activation(g.bottom(latent)).view(len(latent), 4, 4, -1).permute(0, 3, 1, 2)
     for block in g.blocks:
         x = F.layer_norm(x.permute(0, 2, 3, 1), x.shape[1:2])
@@ -77,6 +83,24 @@ def loss(logits: Tensor, real: bool) -> Tensor:
     return F.binary_cross_entropy_with_logits(logits.float(), torch.full_like(logits.float(), float(real)))
 
 
+@torch.no_grad()
+def optimizer_step(module: nn.Module, adam: torch.optim.Adam, rule: Rule) -> None:
+    """Adam, and then Newton-Schulz rounds on each matrix's step, as `torch.optim.Muon` runs them."""
+    weights = [w.view(len(w), -1) for w in module.parameters() if rule.orthogonal_gain and 1 < len(w) < w.numel()]
+    before = [weight.clone() for weight in weights]
+    adam.step()
+    adam.zero_grad()
+    for weight, old in zip(weights, before, strict=True):
+        wide = weight.shape[0] <= weight.shape[1]
+        x = (weight - old if wide else (weight - old).T).to(rule.dtype)
+        x.div_(x.norm().clamp(min=1e-15))
+        for _ in range(ROUNDS):
+            gram = x @ x.T
+            factor = torch.addmm(gram, gram, gram, beta=POLYNOMIAL[1], alpha=POLYNOMIAL[2])
+            x = torch.addmm(x, factor, x, beta=POLYNOMIAL[0])
+        torch.add(old, x if wide else x.T, alpha=rule.rate * rule.orthogonal_gain * x.shape[1] ** 0.5, out=weight)
+
+
 def iteration(
     generator: Any,
     discriminators: Mapping[str, Any],
@@ -112,7 +136,7 @@ def iteration(
             return F.cross_entropy(guess.float() @ known_texts.T, labels)
 
     def pair_distance(video: Tensor, partner: Tensor) -> Tensor:
-        return (video[samples, batch.frame].float() - partner.float()).abs().mean((1, 2, 3))
+        return ((video[samples, batch.frame].float() - partner.float()).square().mean((1, 2, 3)) + LEAST_SQUARE).sqrt()
 
     real = [frames.movedim(-1, -3) / 127.5 - 1 for frames in (batch.video, batch.partner)]
     with autocast, torch.no_grad():

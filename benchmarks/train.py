@@ -20,6 +20,8 @@ from tivgan.trainer.batching import share_of
 from tivgan.trainer.config import Preset
 from tivgan.trainer.data import batches_from
 from tivgan.trainer.engines.interface import ADAM_BETAS
+from tivgan.trainer.engines.orthogonal import Rule
+from tivgan.trainer.hardware import DTYPES
 from tivgan.trainer.inputs import micro_batches
 from tivgan.trainer.loop import Trainer
 from tivgan.trainer.setup import open_trainer
@@ -56,14 +58,14 @@ def baseline(preset: Preset, step: int, batch: int, kind: Literal["plain", "eage
         networks.enter(trainer.progress.advanced())
         generator = networks.generator.module
         discriminators = {name: learner.module for name, learner in networks.discriminators.items()}
+        rule = Rule(1e-4, experiment.orthogonal_gain, DTYPES[experiment.precision])
         optimizers = {
-            name: torch.optim.Adam(module.parameters(), 1e-4, ADAM_BETAS, fused=kind != "plain")
+            name: torch.optim.Adam(module.parameters(), rule.rate, ADAM_BETAS, fused=kind != "plain")
             for name, module in {"generator": generator, **discriminators}.items()
         }
 
-        def step_network(name: str, _: nn.Module) -> None:
-            optimizers[name].step()
-            optimizers[name].zero_grad()
+        def step_network(name: str, module: nn.Module) -> None:
+            literal.optimizer_step(module, optimizers[name], rule)
 
         passes: Any = (literal.draw, literal.score)
         if kind == "compiled":

@@ -8,12 +8,12 @@ from typing import Any
 from pydantic import BaseModel
 
 from tivgan.errors import ConfigError, InUseError, TrainingError
+from tivgan.evaluation.evaluator import require_networks
 from tivgan.evaluation.options import Options
 from tivgan.evaluation.saved import evaluate_saved, find_data, keep_scores, kept_scores
 from tivgan.evaluation.team import InterruptedEvaluation, Team
 from tivgan.evaluation.variants import FULL, Study, equal_time_schedule, variants_of
 from tivgan.files import locked, write_atomically
-from tivgan.models.pretrained import find_pretrained
 from tivgan.saved_model import load_model
 from tivgan.trainer import rehearsal
 from tivgan.trainer.options import launch_from
@@ -26,7 +26,16 @@ from tivgan.trainer.stopping import StopRequests
 _SECONDS_A_STEP = 1
 _SECONDS_TO_PLAN = 3600
 # Timing these again would only add noise.
-_SAME_COST = {"grow", "average_decay", "motion_gain", "detail_gain", "jitter", "caption_weight", "variety_weight"}
+_SAME_COST = {
+    "grow",
+    "average_decay",
+    "noise_gain",
+    "motion_gain",
+    "detail_gain",
+    "jitter",
+    "caption_weight",
+    "variety_weight",
+}
 # Rows must be dense enough to show what a step change does to the loss.
 _DEFAULTS = {"log_every": 10, "trackers": ()}
 
@@ -48,11 +57,11 @@ class Ablation:
 
     def plan(self, studies: Sequence[Study]) -> dict[str, dict[str, Any]]:
         """The variants of these studies. Those that the folder's plan does not have yet are timed and added."""
-        find_pretrained(self._options.extractor, "feature extractor")  # Fail before hours of training.
         path = self.folder / "plan.json"
         with locked(self.folder / ".plan-lock", f"{path} is still being made by another command.", _SECONDS_TO_PLAN):
             with rehearsal.stand_in(self._run_options(FULL, {}, 0), self._requests) as trainer:
                 experiment = trainer.experiment
+                require_networks(trainer.dataset, experiment, self._options, trainer.engine.device)
                 asked = experiment.model_dump(mode="json") | {"data": trainer.dataset.manifest.fingerprint}
                 asked |= self._launch.model_dump(include={"evaluate_count", "extractor", "matcher"})
                 plan = _read_plan(path, asked) or Plan(

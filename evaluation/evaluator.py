@@ -76,6 +76,11 @@ class Evaluator:
         return Neighbours(*(part[: reference.count] for part in found))
 
 
+def require_networks(dataset: Dataset, experiment: Experiment, options: Options, device: torch.device) -> None:
+    """A network that cannot be loaded must fail before training, and not hours into it."""
+    Evaluator(draw_reference(dataset, experiment, 1, options), options, device, Team())
+
+
 def evaluate_generator(
     generator: VideoGenerator,
     text: Text,

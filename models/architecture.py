@@ -16,6 +16,8 @@ class Architecture:
     noise_size: int
     text_size: int
     content_size: int
+    noise_gain: float
+    mapping_layers: int
     motion_gain: float
     detail_gain: float
     caption_weight: float

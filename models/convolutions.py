@@ -1,7 +1,10 @@
-"""Resampling and a 3x3 convolution, computed as one 4x4 convolution at 4/9 of the work.
+"""Resampling and a 3x3 convolution, at a quarter of the work.
 
-Both rest on one fact: summing a 3x3 kernel over its four shifts by one pixel gives the 4x4 kernel of the pair.
+Average pooling and nearest upsampling are each a 2x2 box filter and a stride. Filters commute, so the box, which is
+cheap, can run at the large size while the convolution takes the stride.
 """
+
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -9,28 +12,42 @@ from einops import rearrange
 from torch import Tensor
 
 
-def fold(weight: Tensor, divisor: int = 1) -> Tensor:
-    """3x3 -> 4x4. With `divisor` 4 it stands for average pooling after the convolution, else for upsampling before."""
-    return F.avg_pool2d(weight, 2, stride=1, padding=1, divisor_override=divisor)
-
-
-def conv_then_pool(x: Tensor, folded: Tensor, bias: Tensor) -> Tensor:
+def conv_then_pool(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     """`avg_pool2d(conv2d(x, weight, bias, padding=1), 2)`."""
-    return F.conv2d(x, folded, bias, stride=2, padding=1)
+    return F.conv2d(_Box.apply(x, None, 1 / 4, 1), weight, bias, stride=2)
 
 
-def upsample_then_conv(x: Tensor, folded: Tensor, bias: Tensor) -> Tensor:
+def upsample_then_conv(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     """`conv_transpose2d(interpolate(x, scale_factor=2), weight, bias, padding=1)`; weight is (in, out, 3, 3)."""
-    x = F.conv_transpose2d(x, folded, stride=2, padding=1)
-    # Added apart: inside a transposed convolution on a CPU, the bias's gradient takes longer than all the rest.
-    return x.add_(bias.to(x.dtype)[:, None, None])
+    x = F.conv_transpose2d(x, weight, stride=2)
+    return _Box.apply(x, bias.to(x.dtype), 1, 0)
 
 
-def upsample_then_conv_to_pixels(x: Tensor, folded: Tensor, bias: Tensor) -> Tensor:
+class _Box(torch.autograd.Function):
+    """`scale` times the sum of each 2x2 window. Its gradient is a box filter too, so it need not keep its input."""
+
+    @staticmethod
+    def forward(context: Any, x: Tensor, bias: Tensor | None, scale: float, padding: int) -> Tensor:
+        context.mirror = scale, 1 - padding
+        return _box(x, bias, scale, padding)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        to_bias = gradient.sum((0, 2, 3)) if context.needs_input_grad[1] else None
+        return _box(gradient, None, *context.mirror), to_bias, None, None
+
+
+def _box(x: Tensor, bias: Tensor | None, scale: float, padding: int) -> Tensor:
+    return F.conv2d(x, x.new_full((x.shape[1], 1, 2, 2), scale), bias, padding=padding, groups=x.shape[1])
+
+
+def upsample_then_conv_to_pixels(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
     """`tanh(upsample_then_conv(...))` as (n, height, width, out), for so few outputs that the matrix units would idle.
 
-    Each of the four pixels of an output cell is a 2x2 convolution of its own, so they run side by side as channels.
+    Here the box goes into the kernel and makes it 4x4. Each of the four pixels of an output cell is then a 2x2
+    convolution of its own, so they run side by side as channels.
     """
+    folded = F.avg_pool2d(weight, 2, stride=1, padding=1, divisor_override=1)
     phases = rearrange(folded, "i o (h dy) (w dx) -> (dy dx o) i h w", dy=2, dx=2)
     cells = F.conv2d(x, phases.flip(2, 3), bias.repeat(4), padding=1).movedim(1, -1).tanh()
     return rearrange(cells, "n h w (dy dx o) -> n (h dy) (w dx) o", dy=2, dx=2)[:, 1:-1, 1:-1]

@@ -9,7 +9,7 @@ from einops import rearrange
 from torch import Tensor, nn
 
 from tivgan.models.architecture import BOTTOM, SLOPE, Architecture
-from tivgan.models.convolutions import channels_last, conv_then_pool, fold
+from tivgan.models.convolutions import channels_last, conv_then_pool
 from tivgan.models.spectral import SpectralKernel
 
 
@@ -31,7 +31,7 @@ class DownBlock(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         if self.refine is not None:
             x = x + F.leaky_relu(F.conv2d(x, self.refine(), self.refine.bias, padding=1), SLOPE, inplace=True)
-        return F.leaky_relu(conv_then_pool(x, fold(self.down(), divisor=4), self.down.bias), SLOPE, inplace=True)
+        return F.leaky_relu(conv_then_pool(x, self.down(), self.down.bias), SLOPE, inplace=True)
 
 
 class Discriminator(nn.Module):

@@ -1,6 +1,5 @@
 """The paper's R and G: a GRU turns text and noise into one latent a frame, and one network draws each frame."""
 
-from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -10,7 +9,7 @@ from einops import rearrange, repeat
 from torch import Tensor, nn
 
 from tivgan.models.architecture import BOTTOM, SLOPE, Architecture
-from tivgan.models.convolutions import channels_last, fold, kernel, upsample_then_conv, upsample_then_conv_to_pixels
+from tivgan.models.convolutions import channels_last, kernel, upsample_then_conv, upsample_then_conv_to_pixels
 from tivgan.models.gru import Recurrence
 from tivgan.models.noise import Noise
 
@@ -35,13 +34,15 @@ class UpBlock(nn.Module):
             nn.init.normal_(self.style.weight, std=0.3 * architecture.latent_size**-0.5)
             nn.init.zeros_(self.style.bias)
 
-    def forward(self, x: Tensor, latents: Tensor, folded: Tensor) -> Tensor:
+    def forward(self, x: Tensor, latents: Tensor) -> Tensor:
         # Each pixel over its channels. In this memory order, group norm takes longer than the convolution on a CPU.
         x = F.layer_norm(x.movedim(1, -1), x.shape[1:2])
         if self.style is not None:
             scale, shift = self.style(latents)[:, None, None].chunk(2, dim=3)
             x = torch.addcmul(shift, x, 1 + scale)
-        x = F.leaky_relu(upsample_then_conv(channels_last(x), folded, self.up_bias), SLOPE, inplace=True)
+        x = F.leaky_relu(
+            upsample_then_conv(channels_last(x), channels_last(self.up), self.up_bias), SLOPE, inplace=True
+        )
         if self.refine is not None:
             x = x + F.leaky_relu(F.conv2d(x, channels_last(self.refine), self.refine_bias, padding=1), SLOPE, True)
         return x
@@ -51,21 +52,24 @@ class FrameGenerator(nn.Module):
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
         widths = architecture.widths[::-1]
-        self.bottom = nn.Linear(architecture.latent_size, BOTTOM * BOTTOM * widths[0])
+        latent, inner = architecture.latent_size, 4 * architecture.hidden_size
+        self.mapping = nn.ModuleList(
+            nn.Sequential(nn.Linear(latent, inner), nn.LeakyReLU(SLOPE), nn.Linear(inner, latent))
+            for _ in range(architecture.mapping_layers)
+        )
+        self.bottom = nn.Linear(latent, BOTTOM * BOTTOM * widths[0])
         self.blocks = nn.ModuleList(UpBlock(a, b, architecture) for a, b in pairwise(widths))
         self.rgb = kernel(widths[-1], 3, 3, fan_in=9 * widths[-1], gain=0.5)
         self.rgb_bias = nn.Parameter(torch.zeros(3))
 
-    def folded_kernels(self) -> list[Tensor]:
-        return [fold(channels_last(stored)) for stored in (*(b.up for b in self.blocks), self.rgb * RGB_GAIN)]  # type: ignore[arg-type]
-
-    def forward(self, latents: Tensor, folded: Sequence[Tensor] | None = None) -> Tensor:
-        """(n, latent_size) -> (n, height, width, 3) in [-1, 1]. Sampling folds the kernels once, and hands them in."""
-        *ups, rgb = folded or self.folded_kernels()
+    def forward(self, latents: Tensor) -> Tensor:
+        """(n, latent_size) -> (n, height, width, 3) in [-1, 1]."""
+        for layer in self.mapping:
+            latents = latents + layer(latents)
         x = rearrange(F.leaky_relu(self.bottom(latents), SLOPE), "n (h w c) -> n c h w", h=BOTTOM, w=BOTTOM)
-        for block, up in zip(self.blocks, ups, strict=True):
-            x = block(x, latents, up)
-        return upsample_then_conv_to_pixels(x, rgb, self.rgb_bias)
+        for block in self.blocks:
+            x = block(x, latents)
+        return upsample_then_conv_to_pixels(x, channels_last(self.rgb * RGB_GAIN), self.rgb_bias)
 
 
 class VideoGenerator(nn.Module):
@@ -80,12 +84,15 @@ class VideoGenerator(nn.Module):
 
         With a content code, every frame also gets the text and the start of z_0 as they are, so neither can fade.
         """
-        time, content_size = noise.frames.shape[1], self.architecture.content_size
+        time, gain = noise.frames.shape[1], self.architecture.noise_gain
         texts = repeat(text, "b c -> b t c", t=time)
-        states = self.recurrence(torch.cat([texts, noise.frames], dim=2), noise.initial)
-        if not content_size:
+        content, rest = noise.initial.tensor_split([self.architecture.content_size], dim=1)
+        states = self.recurrence(
+            torch.cat([texts, gain * noise.frames], dim=2), torch.cat([content, gain * rest], dim=1)
+        )
+        if not self.architecture.content_size:
             return states
-        return torch.cat([states, repeat(noise.initial[:, :content_size], "b c -> b t c", t=time), texts], dim=2)
+        return torch.cat([states, repeat(content, "b c -> b t c", t=time), texts], dim=2)
 
     def forward(self, text: Tensor, noise: Noise, partner_frame: Tensor | None = None) -> Fakes:
         """One video a row of `text`.

@@ -3,9 +3,8 @@
 import logging
 from contextlib import suppress
 
-from tivgan.evaluation.evaluator import Evaluator, evaluate_generator
+from tivgan.evaluation.evaluator import evaluate_generator, require_networks
 from tivgan.evaluation.options import Options
-from tivgan.evaluation.reference import draw_reference
 from tivgan.evaluation.saved import keep_scores
 from tivgan.evaluation.scores import shown
 from tivgan.evaluation.team import InterruptedEvaluation, Team
@@ -28,9 +27,8 @@ class Monitor:
         launch, engine = trainer.launch, trainer.engine
         self._trainer, self._run, self._signs = trainer, RunFolder(launch.out), WarningSigns()
         self._options = Options.during(launch)
-        if launch.evaluate_every:  # A network that cannot be found must fail now, and not hours into the run.
-            reference = draw_reference(trainer.dataset, trainer.experiment, 1, self._options)
-            Evaluator(reference, self._options, engine.device, Team())
+        if launch.evaluate_every:
+            require_networks(trainer.dataset, trainer.experiment, self._options, engine.device)
         self._trackers = engine.trackers(trainer.progress.iteration) if engine.rank == 0 else None
 
     def after(self, result: Result) -> None:

@@ -16,13 +16,11 @@ _FRAMES_AT_ONCE = 16
 
 
 class Renderer:
-    """A generator as it is now, with its kernels folded once, and in bf16 where the hardware has it."""
+    """A generator as it is now, in bf16 where the hardware has it."""
 
-    @torch.no_grad()
     def __init__(self, generator: VideoGenerator) -> None:
         self._generator, self._device = generator, next(generator.parameters()).device
         self._dtype = DTYPES[native_precision(self._device)]
-        self._folded = [kernel.to(self._dtype) for kernel in generator.frame_generator.folded_kernels()]
         self._draw = copy.deepcopy(generator.frame_generator).to(self._dtype)
 
     @torch.no_grad()
@@ -35,5 +33,5 @@ class Renderer:
             noise = Noise(*(part * truncation for part in Noise.from_uniform(draws, architecture, device)))
             [latents] = self._generator.latents(text[None], noise).to(self._dtype)
             for part, chunk in zip(video.split(_FRAMES_AT_ONCE), latents.split(_FRAMES_AT_ONCE), strict=True):
-                part.copy_(self._draw(chunk, self._folded).float().mul_(127.5).add_(128).byte())
+                part.copy_(self._draw(chunk).float().mul_(127.5).add_(128).byte())
         return videos.numpy()

@@ -48,6 +48,8 @@ class Experiment(_Settings):
     """Adam's learning rate for the GRU and the frame generator."""
     discriminator_lr: Rate
     """Adam's learning rate for the discriminators."""
+    orthogonal_gain: Annotated[float, Field(ge=0, le=100)] = 2
+    """Even out each weight matrix's step over its directions, at this many learning rates. 0 is plain Adam."""
     average_decay: Annotated[float, Field(ge=0, lt=1)]
     """Decay of the generator's weight average, which is what gets sampled. 0 keeps no average."""
     pairing: bool = True
@@ -70,8 +72,12 @@ class Experiment(_Settings):
     """Size of the fresh noise that each frame gets."""
     text_size: Channels
     """The most principal components that are kept of the caption vectors."""
-    content_size: Annotated[int, Field(ge=0, le=4096)] = 16
+    content_size: Annotated[int, Field(ge=0, le=4096)] = 8
     """Size of the noise that is held through a clip and, with the text, modulates each generator block. 0 is off."""
+    noise_gain: Gain = 0.15
+    """Strength of all noise but the content code. The paper has 1."""
+    mapping_layers: Annotated[int, Field(ge=0, le=16)] = 2
+    """Residual layers between the GRU and the frame generator."""
     motion_gain: Gain = 4
     """How much the discriminators magnify the differences between the frames that they see. The paper has 1."""
     detail_gain: Gain = 6
@@ -80,7 +86,7 @@ class Experiment(_Settings):
     """The most pixels by which the discriminators see real and fake clips shifted."""
     caption_weight: Weight = 0.3
     """Weight of the generator's loss for a clip whose caption a discriminator cannot pick among all the others."""
-    variety_weight: Weight = 20
+    variety_weight: Weight = 100
     """Weight of the generator's loss for two samples of a caption that differ less than real ones. It needs pairing."""
     init_from: str | None = None
     """Start from the weights of this run or checkpoint, to fine-tune it or to branch from it."""

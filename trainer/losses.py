@@ -7,6 +7,7 @@ from torch import Tensor
 from tivgan.models.discriminator import Scores
 from tivgan.trainer.inputs import MicroBatch
 
+LEAST_SQUARE = 1e-8  # Keeps the gradient of a root finite where two samples are the same.
 _SAME_TEXT = 1e-2  # Texts have unit variance.
 
 
@@ -45,5 +46,7 @@ def _caption_loss(guess: Tensor, text: Tensor, known_texts: Tensor) -> Tensor:
 
 def variety_loss(fake_pair: Tensor, real_pair: Tensor) -> Tensor:
     """By how much two samples of a caption differ less than the two real ones. Pairs are (batch, 6, height, width)."""
-    made, wanted = (torch.sub(*pair.float().chunk(2, dim=1)).abs().mean((1, 2, 3)) for pair in (fake_pair, real_pair))
+    # The root mean square, since a mean of sizes lets another tint stand in for another figure.
+    gaps = (torch.sub(*pair.float().chunk(2, dim=1)) for pair in (fake_pair, real_pair))
+    made, wanted = ((gap.square().mean((1, 2, 3)) + LEAST_SQUARE).sqrt() for gap in gaps)
     return F.relu(wanted - made)

@@ -17,6 +17,8 @@ from tivgan.randomness import Purpose, below, uniform
 from tivgan.trainer.checkpoint import under, within
 from tivgan.trainer.config import Experiment, architecture_of
 from tivgan.trainer.engines.interface import Engine, Learner, Module
+from tivgan.trainer.engines.orthogonal import Rule
+from tivgan.trainer.hardware import DTYPES
 from tivgan.trainer.progress import IMAGE, Progress
 from tivgan.trainer.update import GENERATOR
 
@@ -90,8 +92,10 @@ class Networks:
         return {GENERATOR: self.generator, **self.discriminators}
 
     def _attach(self, name: str, module: Module, saved: Mapping[str, Tensor]) -> Learner[Module]:
-        rate = self._experiment.generator_lr if name == GENERATOR else self._experiment.discriminator_lr
-        return self._engine.attach(module, rate, within(saved, f"{ADAM}.{name}"))
+        experiment = self._experiment
+        rate = experiment.generator_lr if name == GENERATOR else experiment.discriminator_lr
+        rule = Rule(rate, experiment.orthogonal_gain, DTYPES[experiment.precision])
+        return self._engine.attach(module, rule, within(saved, f"{ADAM}.{name}"))
 
     @contextmanager
     def _seeded(self, step: int) -> Iterator[None]:

@@ -7,7 +7,7 @@ from tivgan.trainer.config import Preset, Recipe
 PRESETS: dict[Preset, dict[str, Any]] = {
     "demo": {
         "size": 32,
-        "iterations": (1500, 500, 500, 1000),
+        "iterations": (900, 300, 300, 600),
         "batch_size": 32,
         "generator_lr": 1e-3,
         "discriminator_lr": 1e-3,
@@ -49,14 +49,18 @@ PRESETS: dict[Preset, dict[str, Any]] = {
         "hidden_size": 256,
         "noise_size": 32,
         "text_size": 64,
+        "content_size": 64,
     },
 }
 
 RECIPES: dict[Recipe, dict[str, Any]] = {
     "best": {},
     "paper": {
+        "orthogonal_gain": 0.0,
         "average_decay": 0.0,
         "content_size": 0,
+        "noise_gain": 1.0,
+        "mapping_layers": 0,
         "motion_gain": 1.0,
         "detail_gain": 1.0,
         "jitter": 0,

@@ -2,7 +2,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from tivgan.models.convolutions import conv_then_pool, fold, upsample_then_conv, upsample_then_conv_to_pixels
+from tivgan.models.convolutions import conv_then_pool, upsample_then_conv, upsample_then_conv_to_pixels
 
 
 @pytest.fixture
@@ -14,11 +14,11 @@ def operands():
 def test_conv_then_pool_is_one_strided_convolution(operands):
     x, weight, bias = operands
     expected = F.avg_pool2d(F.conv2d(x, weight, bias, padding=1), 2)
-    torch.testing.assert_close(conv_then_pool(x, fold(weight, divisor=4), bias), expected)
+    torch.testing.assert_close(conv_then_pool(x, weight, bias), expected)
 
 
 def test_upsampling_then_conv_is_one_convolution(operands):
     x, weight, bias = operands
     expected = F.conv2d(F.interpolate(x, scale_factor=2), weight.transpose(0, 1).flip(2, 3), bias, padding=1)
-    torch.testing.assert_close(upsample_then_conv(x, fold(weight), bias), expected)
-    torch.testing.assert_close(upsample_then_conv_to_pixels(x, fold(weight), bias), expected.tanh().movedim(1, -1))
+    torch.testing.assert_close(upsample_then_conv(x, weight, bias), expected)
+    torch.testing.assert_close(upsample_then_conv_to_pixels(x, weight, bias), expected.tanh().movedim(1, -1))

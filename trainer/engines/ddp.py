@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from tivgan.trainer.config import Launch
 from tivgan.trainer.engines.accelerated import AcceleratedEngine, uses_cuda
 from tivgan.trainer.engines.interface import ADAM_MOMENTS, AdamState, Learner, Module, adam
+from tivgan.trainer.engines.orthogonal import Rule, evened_out
 
 
 class DdpEngine(AcceleratedEngine):
@@ -21,20 +22,20 @@ class DdpEngine(AcceleratedEngine):
         options = DistributedDataParallelKwargs(find_unused_parameters=True, broadcast_buffers=False)
         super().__init__(launch, [options], cpu=not uses_cuda())
 
-    def attach(self, module: Module, learning_rate: float, state: AdamState) -> Learner[Module]:
+    def attach(self, module: Module, rule: Rule, state: AdamState) -> Learner[Module]:
         module.to(self.device)
         with warnings.catch_warnings():  # Accelerate does not know the option's new name yet.
             warnings.filterwarnings("ignore", "`broadcast_buffers` is deprecated")
             network = self.prepare(module)
-        return DdpLearner(module, network, learning_rate, state, self.ranks)
+        return DdpLearner(module, network, rule, state, self.ranks)
 
 
 class DdpLearner(Learner[Module]):
-    def __init__(self, module: Module, network: nn.Module, learning_rate: float, state: AdamState, ranks: int) -> None:
+    def __init__(self, module: Module, network: nn.Module, rule: Rule, state: AdamState, ranks: int) -> None:
         super().__init__(ranks)
-        self.module, self.network = module, network
+        self.module, self.network, self._rule = module, network, rule
         self._parameters = dict(module.named_parameters())
-        self._optimizer = adam(module, learning_rate)
+        self._optimizer = adam(module, rule.rate)
         for name, parameter in self._parameters.items() if state else ():
             saved = {"step": state["step"]} | {moment: state[f"{name}.{moment}"] for moment in ADAM_MOMENTS}
             self._optimizer.state[parameter] = {key: saved[key].to(parameter.device, copy=True) for key in saved}
@@ -51,7 +52,8 @@ class DdpLearner(Learner[Module]):
         skipped = (~nn.utils.get_total_norm(gradients, foreach=True).isfinite()).float()
         # Fused Adam reads this flag on the device, as it does for GradScaler, so the host does not wait here.
         self._optimizer.found_inf = skipped  # type: ignore[attr-defined]
-        self._optimizer.step()
+        with evened_out(self.module, self._rule):
+            self._optimizer.step()
         self._optimizer.zero_grad()
         return skipped
 

@@ -10,6 +10,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from tivgan.trainer.engines.orthogonal import Rule
+
 Module = TypeVar("Module", bound=nn.Module)
 
 ADAM_BETAS = (0.5, 0.99)
@@ -75,7 +77,7 @@ class Engine(ABC):
     ranks: int
 
     @abstractmethod
-    def attach(self, module: Module, learning_rate: float, state: AdamState) -> Learner[Module]:
+    def attach(self, module: Module, rule: Rule, state: AdamState) -> Learner[Module]:
         """Start to train `module`, which already has its weights."""
 
     @abstractmethod

@@ -15,6 +15,7 @@ from tivgan.errors import ConfigError
 from tivgan.trainer.config import Launch
 from tivgan.trainer.engines.accelerated import AcceleratedEngine
 from tivgan.trainer.engines.interface import ADAM_MOMENTS, AdamState, Learner, Module, adam
+from tivgan.trainer.engines.orthogonal import Rule, evened_out
 
 _BUCKET_ELEMENTS = 2**23  # DeepSpeed's default is 5e8, and every engine allocates its own.
 
@@ -45,21 +46,21 @@ class ZeroEngine(AcceleratedEngine):
         self.name = f"deepspeed (ZeRO-{stage})"
         super().__init__(launch, [], deepspeed_plugin=DeepSpeedPlugin(hf_ds_config=config))
 
-    def attach(self, module: Module, learning_rate: float, state: AdamState) -> Learner[Module]:
+    def attach(self, module: Module, rule: Rule, state: AdamState) -> Learner[Module]:
         module.to(self.device)
-        engine, _ = self.prepare(module, adam(module, learning_rate))
+        engine, _ = self.prepare(module, adam(module, rule.rate))
         engine.data_parallel_group.set_timeout(self.timeout)  # DeepSpeed's own group would wait for half an hour.
-        return ZeroLearner(module, engine, state, self.ranks)
+        return ZeroLearner(module, engine, rule, state, self.ranks)
 
 
 class ZeroLearner(Learner[Module]):
-    def __init__(self, module: Module, engine: Any, state: AdamState, ranks: int) -> None:
+    def __init__(self, module: Module, engine: Any, rule: Rule, state: AdamState, ranks: int) -> None:
         from deepspeed.utils import safe_set_full_optimizer_state
 
         super().__init__(ranks)
         # The engine's own forward hooks its outputs, which would send G's loss into the discriminators' engines.
         self.module = self.network = module
-        self._engine = engine
+        self._engine, self._rule = engine, rule
         self._device = next(module.parameters()).device
         [partition] = engine.optimizer.single_partition_of_fp32_groups
         self._own = {moment: torch.zeros_like(partition) for moment in ADAM_MOMENTS}
@@ -78,7 +79,9 @@ class ZeroLearner(Learner[Module]):
         self._engine.backward(loss)
 
     def step(self) -> Tensor:
-        self._engine.step()
+        with evened_out(self.module, self._rule):
+            self._engine.step()
+        self._engine.optimizer.refresh_fp32_params()  # Its own copy of this rank's part would undo the evening out.
         return torch.tensor(float(self._engine.optimizer.overflow), device=self._device)
 
     def adam_state(self) -> AdamState:
