@@ -22,7 +22,7 @@ PRESETS: dict[Preset, dict[str, Any]] = {
     },
     "small": {
         "size": 64,
-        "iterations": (1600, 300, 300, 500, 1700),
+        "iterations": (1600, 300, 300, 500, 2400),
         "batch_size": 16,
         "generator_lr": 8e-4,
         "discriminator_lr": 1e-3,
