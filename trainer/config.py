@@ -18,7 +18,8 @@ MIN_EVALUATED, MAX_EVALUATED = 16, 8192
 Count = Annotated[int, Field(ge=0, le=10**12)]
 Positive = Annotated[int, Field(ge=1, le=10**12)]
 Channels = Annotated[int, Field(ge=1, le=4096)]
-Rate = Annotated[float, Field(gt=0)]
+Rate = Annotated[float, Field(gt=0, le=1)]
+Duration = Annotated[float, Field(gt=0)]
 Gain = Annotated[float, Field(gt=0, le=100)]
 Weight = Annotated[float, Field(ge=0, le=1000)]
 
@@ -123,7 +124,7 @@ class Launch(_Settings):
     """Processes that load data for each rank. Left out, chosen from the free cores and where the data lies."""
     checkpoint_every: Positive = 1000
     """Iterations between checkpoints. The end of each step and the last state are always saved."""
-    checkpoint_minutes: Rate = 10
+    checkpoint_minutes: Duration = 10
     """Save when this many minutes have passed without a checkpoint."""
     keep_checkpoints: Positive = 3
     """How many recent checkpoints to keep, besides the end of each step."""
@@ -145,7 +146,7 @@ class Launch(_Settings):
     """Save and exit 0 after this many iterations of this launch."""
     time_limit: Annotated[str, Field(pattern=r"^(\d+(\.\d+)?[smhd]?|(\d+-)?\d+(:\d+){1,2}|\d+-\d+)$")] | None = None
     """Save and exit 0 after this long: 90s, 45m, 12h, 2d, or as SLURM writes it (minutes, 04:00:00, 1-12:00)."""
-    rank_timeout: Rate = 600
+    rank_timeout: Duration = 600
     """Seconds to wait for another rank before ending the job."""
     requeue_file: Path | None = None
     """Created when a signal or the time limit stops an unfinished run. The SLURM scripts requeue on it."""

@@ -47,6 +47,7 @@ def test_inspect_and_sample_import_no_more_than_they_need(finished_run, tmp_path
         (["--iterations", 1, -1], "--iterations cannot be -1"),
         (["--batch-size", 0], "--batch-size cannot be 0"),
         (["--generator-lr", "nan"], "--generator-lr"),
+        (["--discriminator-lr", "1e38"], "--discriminator-lr"),
         (["--time-limit", "soon"], "write it like"),
         (["--zero-stage", 1], "needs --backend deepspeed"),
         (["--config", "nowhere.toml"], "Cannot read nowhere.toml"),
