@@ -21,7 +21,7 @@ from tivgan.trainer.config import Preset
 from tivgan.trainer.data import batches_from
 from tivgan.trainer.engines.interface import ADAM_BETAS
 from tivgan.trainer.engines.orthogonal import Rule
-from tivgan.trainer.hardware import DTYPES
+from tivgan.trainer.hardware import DTYPES, native_precision
 from tivgan.trainer.inputs import micro_batches
 from tivgan.trainer.loop import Trainer
 from tivgan.trainer.setup import open_trainer
@@ -34,7 +34,7 @@ def usual_batch(step: int) -> int:
 
 
 @contextmanager
-def trainer_at(preset: Preset, step: int, batch: int, precision: str = "bf16") -> Iterator[Trainer]:
+def trainer_at(preset: Preset, step: int, batch: int, precision: str = "auto") -> Iterator[Trainer]:
     """On one demo clip a caption, which is quick to draw."""
     with (
         tempfile.TemporaryDirectory() as out,
@@ -53,7 +53,7 @@ def ours(preset: Preset, step: int, batch: int) -> Work:
 
 
 def baseline(preset: Preset, step: int, batch: int, kind: Literal["plain", "eager", "compiled"]) -> Work:
-    with trainer_at(preset, step, batch, "fp32" if kind == "plain" else "bf16") as trainer:
+    with trainer_at(preset, step, batch, "fp32" if kind == "plain" else "auto") as trainer:
         experiment, networks, text = trainer.experiment, trainer.networks, trainer.text
         networks.enter(trainer.progress.advanced())
         generator = networks.generator.module
@@ -91,7 +91,7 @@ def operations(preset: Preset, step: int, batch: int) -> Work:
 
 
 def matrix_products(side: int) -> Work:
-    matrix = torch.randn(side, side, device=device(), dtype=torch.bfloat16)
+    matrix = torch.randn(side, side, device=device(), dtype=DTYPES[native_precision(device())])
     while True:
         matrix @ matrix
         yield None
@@ -105,6 +105,8 @@ def run(
     rounds: int = 5,
 ) -> list[Row]:
     """`tuned` has bf16 autocast, channels-last and fused Adam. `plain` is eager fp32, and runs at the last step.
+
+    Where the hardware has no bf16, emulating it is several times slower, so ours and `tuned` are both in fp32.
 
     Args:
         preset: The networks.
@@ -124,7 +126,8 @@ def run(
         tuned = {kind: timings.pop(kind) for kind in kinds if kind != "plain"}
         best = min(tuned, key=lambda kind: tuned[kind].seconds)
         share = race({"": partial(operations, *case)}, 1)[""].seconds / timings[OURS].seconds / matrix_rate
-        notes = {"batch": case[2], "tuned_is": best, "share_of_matrix_rate": share}
+        notes = {"batch": case[2], "precision": native_precision(device()), "tuned_is": best}
+        notes |= {"share_of_matrix_rate": share}
         notes |= {f"{kind}_seconds": timing.seconds for kind, timing in tuned.items()}
         rows += rows_for(f"step {step}", {"tuned": tuned[best], **timings}, **notes)
     return rows
