@@ -1,5 +1,6 @@
 """Runs the command line in real processes, forked from a server that has already paid for the imports."""
 
+import gc
 import multiprocessing
 import os
 import socket
@@ -34,7 +35,7 @@ _CONTEXT = multiprocessing.get_context("forkserver")
 # Importing deepspeed would start CUDA, which does not survive a fork.
 _CONTEXT.set_forkserver_preload(
     ["tivgan.monitor", "tivgan.trainer.setup", "tivgan.trainer.engines.ddp", "torch._dynamo", "pytest", "webdataset"]
-    + ["torch.utils.tensorboard"]
+    + ["torch.utils.tensorboard", "transformers.models.auto.modeling_auto", "transformers.modeling_utils"]
     + ["deepspeed", "deepspeed.runtime.zero.muon.muon_optimizer"] * (not torch.cuda.is_available())
 )
 
@@ -84,7 +85,7 @@ class Running:
     def signal(self, number, rank=0):
         os.kill(self.processes[rank].pid, number)
 
-    def finish(self, seconds=90):
+    def finish(self, seconds=300):
         deadline = time.monotonic() + seconds
         for process in self.processes:
             process.join(max(deadline - time.monotonic(), 0))
@@ -95,6 +96,15 @@ class Running:
 
 def tivgan(*arguments, **options):
     return Running(*arguments, **options).finish()
+
+
+def briefly():
+    """A `before` for commands whose timings and scores only have to exist."""
+    from tivgan.commands import dry_run
+    from tivgan.evaluation import ablation, reference, scores
+
+    dry_run._SECONDS_A_STEP = ablation._SECONDS_A_STEP = 0
+    scores.BOOTSTRAPS, reference._WINDOWS_A_CLASS = 4, 0
 
 
 def until(condition, seconds=120, pause=0.02):
@@ -120,6 +130,7 @@ def shell_environment(**extra):
 
 
 def _main(arguments, variables, log, before):
+    gc.freeze()  # Or each collection would walk, and so copy, all that the server imported.
     from tivgan.cli import main
 
     os.environ.update({name: str(value) for name, value in variables.items()})

@@ -10,10 +10,10 @@ import numpy as np
 
 from benchmarks.footage import class_folders, write_mp4
 from tests import options_page
-from tests.processes import ROOT, TINY, free_port, shell_environment, tivgan
+from tests.processes import ROOT, TINY, briefly, free_port, shell_environment, tivgan
 
 PAGES = ["README.md", *re.findall(r"^\| \[.*\]\((docs/\w+\.md)\)", (ROOT / "README.md").read_text(), re.MULTILINE)]
-BRIEF = [*TINY, "--iterations", "1", "0", "0", "0", "1", "--evaluate-count", "16"]
+BRIEF = [*TINY, "--size", "32", "--iterations", "1", "0", "0", "0", "1", "--evaluate-count", "16"]
 APPENDED = {
     "train": BRIEF,
     "ablate": [*BRIEF, "--studies", "growth", "--seeds", "0"],
@@ -34,13 +34,6 @@ def test_the_readme_lists_every_page_and_every_link_leads_somewhere():
 
 def test_the_options_page_is_current():
     assert (ROOT / "docs/options.md").read_text() == options_page.page(), "run `make options`"
-
-
-def briefly():
-    from tivgan.commands import dry_run
-    from tivgan.evaluation import ablation, scores
-
-    dry_run._SECONDS_A_STEP, ablation._SECONDS_A_STEP, scores.BOOTSTRAPS = 0, 0, 2
 
 
 def run(*command, **options):

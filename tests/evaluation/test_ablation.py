@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.processes import Running, tivgan
+from tests.processes import Running, briefly, tivgan
 from tests.runs import assert_identical, last_metadata
 from tivgan.evaluation.variants import PAPERS_STUDIES, equal_time_schedule, variants_of
 from tivgan.trainer.options import experiment_from
@@ -35,21 +35,15 @@ def test_every_variant_gets_the_same_time(steps, cost):
     assert sum(count * own[step] for step, count in enumerate(schedule)) == pytest.approx(full, rel=0.02)
 
 
-def time_briefly():
-    from tivgan.evaluation import ablation, scores
-
-    ablation._SECONDS_A_STEP, scores.BOOTSTRAPS = 0, 2
-
-
 def test_an_ablation_resumes_and_each_variant_is_a_plain_run(train, tmp_path):
     folder = tmp_path / "ablation"
     command = ["ablate", *train(folder, "--seeds", 0, 1, "--evaluate-count", 16, "--log-every", 1)[1:]]
-    running = Running(*command, before=time_briefly).wait_for("full-seed0: 12/12")
+    running = Running(*command, before=briefly).wait_for("full-seed0: 12/12")
     plan = (folder / "plan.json").read_text()
     running.signal(signal.SIGTERM)
     assert "Runs not finished" in running.finish().ok().output
 
-    assert "no-pairing" in tivgan(*command, before=time_briefly).ok().output
+    assert "no-pairing" in tivgan(*command, before=briefly).ok().output
     assert (folder / "plan.json").read_text() == plan
     results = json.loads((folder / "results.json").read_text())["results"]
     assert list(results) == ["full", "steps-0-2", "steps-2", "no-grow", "no-pairing"]

@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from tests.processes import tivgan
 from tivgan.evaluation import scores
 from tivgan.evaluation.evaluator import Evaluator
+from tivgan.evaluation.extractor import Extractor
 from tivgan.evaluation.options import Options
 from tivgan.evaluation.reference import draw_reference
 from tivgan.evaluation.team import Team
@@ -56,6 +57,7 @@ def scored(request, tmp_path_factory):
         videos, partners = DAMAGE[damage](*real)
         with pytest.MonkeyPatch.context() as patch:
             patch.setattr(scores, "BOOTSTRAPS", 8)
+            patch.setattr(Extractor, "forget", lambda _: None)  # Most damage only rearranges the same frames.
             return evaluator(lambda rows: (videos[list(rows)], partners[list(rows)]), dataset).scores
 
     return score

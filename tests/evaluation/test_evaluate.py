@@ -11,7 +11,7 @@ import pytest
 import torch
 from PIL import Image
 
-from tests.processes import TINY, Running, tivgan
+from tests.processes import TINY, Running, briefly, tivgan
 from tests.runs import assert_identical, checkpoints
 from tivgan.evaluation import neighbours
 from tivgan.evaluation.team import Team
@@ -25,8 +25,8 @@ from tivgan.shards.vectors import StoredVectors
 MARKUP = '<img src=x onerror="alert(1)"> & </td><script>document.title="owned"</script> {{ 7 * 7 }}'
 
 
-def evaluate(model, *more, **options):
-    output = tivgan("evaluate", model, "--count", 16, "--json", *more, **options).ok().output
+def evaluate(model, *more, before=briefly, **options):
+    output = tivgan("evaluate", model, "--count", 16, "--json", *more, before=before, **options).ok().output
     return json.loads(output[output.index("{") :])
 
 
@@ -74,6 +74,7 @@ def test_every_score_has_its_floor_spread_and_protocol(run_copy, shapes):
 def describe_generated_clips_only():
     from tivgan.evaluation.reference import Reference
 
+    briefly()
     Reference.read = None
 
 
@@ -86,7 +87,8 @@ def test_step_0_is_scored_without_motion(run_copy):
 
 def test_evaluating_on_two_ranks_while_training_changes_no_bit(train, tmp_path):
     tivgan(*train(tmp_path / "plain"), ranks=2).ok()
-    output = tivgan(*train(tmp_path / "scored", "--evaluate-every", 7, "--evaluate-count", 32), ranks=2).ok().output
+    scored = train(tmp_path / "scored", "--evaluate-every", 7, "--evaluate-count", 32)
+    output = tivgan(*scored, ranks=2, before=briefly).ok().output
     assert_identical(tmp_path / "scored", tmp_path / "plain")
     assert "Iteration 7: video_kernel_distance" in output
     assert [path.stem for path in sorted((tmp_path / "scored/scores").iterdir())] == [
@@ -171,7 +173,9 @@ def test_fid_and_fvd_come_only_from_named_files_whose_hashes_are_recorded(train,
     assert facts["scores"]["fid"] > facts["floors"]["fid"]
     assert facts["scores"]["fvd"] > facts["floors"]["fvd"]
     assert facts["protocol"]["i3d"]["sha256"] == hashlib.sha256((tmp_path / "i3d.pt").read_bytes()).hexdigest()
-    tivgan("evaluate", tmp_path / "run", "--i3d", tmp_path / "inception.pt").refused("not the TorchScript network")
+    tivgan("evaluate", tmp_path / "run", "--i3d", tmp_path / "inception.pt", before=briefly).refused(
+        "not the TorchScript network"
+    )
     tivgan("evaluate", tmp_path / "run", "--i3d", tmp_path / "run/config.json").refused("not the TorchScript network")
 
 

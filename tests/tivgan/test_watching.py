@@ -6,13 +6,15 @@ import signal
 import subprocess
 import sys
 import time
+from functools import partial
 
 import pytest
 from PIL import Image
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from tests.processes import Running, tivgan
+from tests.processes import Running, briefly, tivgan
 from tests.runs import metrics
+from tests.trainer.test_faults import poison
 from tivgan.evaluation.warning_signs import WarningSigns
 from tivgan.trainer.loop import Result
 from tivgan.trainer.progress import Progress
@@ -24,12 +26,6 @@ def status(run):
     return json.loads(tivgan("inspect", run, "--json").ok().output)["status"]
 
 
-def time_briefly():
-    from tivgan.commands import dry_run
-
-    dry_run._SECONDS_A_STEP = 0
-
-
 def contents(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
@@ -37,7 +33,7 @@ def contents(folder):
 @pytest.mark.parametrize(("ranks", "backend"), [(1, "ddp"), (2, "deepspeed")])
 def test_a_dry_run_tries_every_step_and_writes_nothing(ranks, backend, train, tmp_path):
     arguments = train(tmp_path / "run", "--iterations", 5, 0, 7, 9, "--dry-run", "--backend", backend)
-    output = tivgan(*arguments, ranks=ranks, before=time_briefly).ok().output
+    output = tivgan(*arguments, ranks=ranks, before=briefly).ok().output
     rows = [line.split()[:3] for line in output.splitlines() if line[0].isdigit()]
     assert rows == [["0", "1", "5"], ["2", "4", "7"], ["3", "8", "9"]]
     assert f"with a micro-batch of {5 if ranks == 1 else 3}" in output
@@ -48,14 +44,14 @@ def test_a_dry_run_tries_every_step_and_writes_nothing(ranks, backend, train, tm
 def test_a_dry_run_checks_against_the_run_that_is_there(train, run_copy):
     before = contents(run_copy)
     tivgan(*train(run_copy, "--dry-run", "--seed", 1)).refused("--seed: the run has 0")
-    output = tivgan(*train(run_copy, "--dry-run", "--iterations", 4, 4, 10), before=time_briefly).ok().output
+    output = tivgan(*train(run_copy, "--dry-run", "--iterations", 4, 4, 10), before=briefly).ok().output
     assert next(line for line in output.splitlines() if line.startswith("all")).split()[1] == "6"
     assert contents(run_copy) == before
 
 
 def test_a_dry_run_finds_a_micro_batch_that_fits_the_jobs_memory(train, tmp_path):
     arguments = train(tmp_path / "run", "--iterations", 0, 0, 0, 0, 1, "--width", 64, "--max-width", 64, "--dry-run")
-    finished = tivgan(*arguments, "--batch-size", 256, env={"SLURM_MEM_PER_NODE": 800}, before=time_briefly)
+    finished = tivgan(*arguments, "--batch-size", 256, env={"SLURM_MEM_PER_NODE": 800}, before=briefly)
     finished.refused("A micro-batch of 256 would not fit", "Pass --micro-batch-size")
 
 
@@ -97,7 +93,7 @@ def test_inspect_tells_done_from_failed_without_torch(finished_run, train, tmp_p
     assert (
         ": done;" in subprocess.run([sys.executable, "-c", script], check=True, capture_output=True, text=True).stdout
     )
-    tivgan(*train(tmp_path, "--generator-lr", 1e38, "--iterations", 40)).refused("diverged")
+    tivgan(*train(tmp_path, "--iterations", 40), before=partial(poison, "nan", range(99))).refused("diverged")
     assert status(tmp_path)["state"] == "failed"
     assert "diverged" in status(tmp_path)["reason"]
 
