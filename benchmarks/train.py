@@ -82,12 +82,12 @@ def baseline(preset: Preset, step: int, batch: int, kind: Literal["plain", "eage
 
 def operations(preset: Preset, step: int, batch: int) -> Work:
     """Yields the floating-point operations of our iteration, in place of its seconds."""
-    work = ours(preset, step, 1)
+    work = ours(preset, step, batch)
     with FlopCounterMode(display=False) as counter:
         next(work)
     while True:
         time.sleep(1)
-        yield counter.get_total_flops() * batch
+        yield counter.get_total_flops()
 
 
 def matrix_products(side: int) -> Work:
