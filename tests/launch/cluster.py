@@ -4,6 +4,7 @@ import getpass
 import os
 import socket
 import subprocess
+import time
 from contextlib import ExitStack, contextmanager
 
 from tests.processes import ROOT, free_port, shell_environment, until
@@ -66,6 +67,7 @@ class Cluster:
         def gone():
             states = self.run("squeue", "--noheader", "--jobs", job, "--format", "%T %r")
             if states == "PENDING BeginTime":
+                time.sleep(1.1)  # slurmd refuses a job that restarts within the second in which it was stopped.
                 self.run("scontrol", "update", f"JobId={job}", "StartTime=now")
             return not states
 
