@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from tivgan.base.errors import EncoderError
+from tivgan.base.precision import native_precision
 from tivgan.models.pretrained import find_pretrained
 
 _FAMILIES = ("smolvlm", "idefics3")
@@ -61,7 +62,7 @@ class VideoCaptioner:
                 f"The captioner {self.name!r} is of the kind {family!r}, and only SmolVLM2 models can be used. "
                 "Captions from any other model can be given as a table."
             )
-        half = self._device != "cpu" and torch.cuda.is_bf16_supported(including_emulation=False)
+        half = self._device != "cpu" and native_precision(torch.device(self._device)) == "bf16"
         model = source.model("AutoModelForImageTextToText", torch.bfloat16 if half else torch.float32)
         return source.tokenizer(), model.to(self._device)
 

@@ -20,8 +20,9 @@ from tivgan.shards.layouts.tree import Tree, stem
 BY_FOLDERS_ALONE = ("classes", "frames")  # Almost any dataset looks like these, so they come last.
 
 _CAPTIONS_NAME = re.compile("caption|prompt|metadata|description|sentence|annotation", re.IGNORECASE)
-_UNREAD_TABLES = (".xls", ".ods", ".numbers", ".xml", ".yaml", ".yml", ".pkl", ".pickle", ".arrow", ".gz")
-_NOT_MEDIA = (*TABLE_SUFFIXES, *_UNREAD_TABLES[:-1], ".md", ".rst", ".html", ".pdf", ".py", ".sh", ".log", ".npz")
+_UNREAD_SHEETS = (".xls", ".ods", ".numbers")
+_UNREAD_TABLES = (*_UNREAD_SHEETS, ".xml", ".yaml", ".yml", ".pkl", ".pickle", ".arrow")
+_NOT_MEDIA = (*TABLE_SUFFIXES, *_UNREAD_TABLES, ".md", ".rst", ".html", ".pdf", ".py", ".sh", ".log", ".npz")
 _NO_SUFFIX_NOT_MEDIA = re.compile(r"(^|/)(licen[cs]e|readme|copying|thumbs\.db|desktop\.ini)$", re.IGNORECASE)
 _PICTURES_LISTED_SINGLY = 8
 
@@ -92,8 +93,8 @@ def _refuse_unread_captions(tree: Tree) -> None:
             raise DataError(f"{error}{way_out}") from error
         lack = "names none of these videos" if row and table.layout else "has no columns such as `file_name,caption`"
         raise DataError(f"{table.path} looks like a table of captions, but {lack}.{way_out}")
-    for name in tree.ending_in(_UNREAD_TABLES):
-        if _CAPTIONS_NAME.search(stem(name)) or name.lower().endswith(_UNREAD_TABLES[:3]):
+    for name in tree.ending_in((*_UNREAD_TABLES, ".gz")):
+        if _CAPTIONS_NAME.search(stem(name)) or name.lower().endswith(_UNREAD_SHEETS):
             raise DataError(
                 f"{tree.path(name)} may hold captions, in a format that is not read. Save it as CSV.{way_out}"
             )

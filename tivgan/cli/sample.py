@@ -106,25 +106,26 @@ def main(arguments: Sequence[str]) -> None:
         raise ConfigError(
             "That is too much for one file. Lower --frames or --scale, or name a folder as --out FOLDER/."
         )
-    clips, fps = _sampled(model, captions, options), model.header.fps
+    sha256, fps = model.sha256(), model.header.fps
+    clips = _sampled(model, sha256, captions, options)
     if options.to_folder:
         with progress_display() as show:
             for count in write_folder(clips, out, options.format or "mp4", fps):
                 show(count, len(captions), f"{count}/{len(captions)} videos", False)
     else:
-        comment = provenance(model.sha256(), captions, options.seed, options.truncation, options.direction())
+        comment = provenance(sha256, captions, options.seed, options.truncation, options.direction())
         write_videos(np.stack([clip.video for clip in clips]), out, fps, comment)
     say(f"Wrote {out}: {len(captions)} x {frames} frames of {model.spec.size} px.")
 
 
-def _sampled(model: "SavedModel", captions: list[str], options: Options) -> Iterator["Sampled"]:
+def _sampled(model: "SavedModel", sha256: str, captions: list[str], options: Options) -> Iterator["Sampled"]:
     """Every prompt is read here, so that a refusal comes before any file."""
     from tivgan.inference.figures import enlarged, labelled
     from tivgan.inference.folder import Sampled
     from tivgan.inference.pipeline import Pipeline
     from tivgan.inference.provenance import provenance
 
-    direction, sha256, truncation = options.direction(), model.sha256(), options.truncation
+    direction, truncation = options.direction(), options.truncation
     videos = Pipeline(model).videos(captions, options.seed, options.frames, truncation, options.nearest, **direction)
 
     def finished() -> Iterator[Sampled]:

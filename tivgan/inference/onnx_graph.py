@@ -1,4 +1,4 @@
-"""A generator as one ONNX file, for any batch and any length. See docs/sampling.md."""
+"""A generator as one ONNX file, for any batch and any length. See docs/sharing.md."""
 
 import copy
 import json
