@@ -20,7 +20,8 @@ _FOR_TESTING = {"val", "test", "held-out"}
 class ClipSet:
     """Clips and captions are numbered anew. A caption that only clips set aside have is not among them."""
 
-    def __init__(self, datasets: Iterable[Dataset], all_splits: bool = True) -> None:
+    def __init__(self, datasets: Iterable[Dataset], all_splits: bool = True, held_out: bool = False) -> None:
+        """With `held_out`, these are the clips that would otherwise be set aside."""
         # In a fixed order, so that `--data A B` and `--data B A` are one run.
         self.datasets = datasets = sorted(datasets, key=lambda dataset: dataset.manifest.fingerprint)
         self.location = " and ".join(dataset.store.location for dataset in datasets)
@@ -32,8 +33,9 @@ class ClipSet:
         self.splits, self.set_aside = Counter[str](), Counter[str]()
         for dataset, names in zip(datasets, left_out, strict=True):
             for name, count in dataset.manifest.splits.items():
-                (self.set_aside if name in names else self.splits)[name] += count
-        kept = [_clips_outside(dataset, names) for dataset, names in zip(datasets, left_out, strict=True)]
+                (self.set_aside if (name in names) != held_out else self.splits)[name] += count
+        self._held_out = held_out
+        kept = [_clips_outside(dataset, names) != held_out for dataset, names in zip(datasets, left_out, strict=True)]
         self._clip_homes = _homes([np.flatnonzero(mask) for mask in kept])
         clips = np.concatenate([dataset.clips[mask] for dataset, mask in zip(datasets, kept, strict=True)])
         self.lengths = clips["frames"].astype(np.int64)
@@ -48,6 +50,8 @@ class ClipSet:
     @property
     def fingerprint(self) -> str:
         parts = [dataset.manifest.fingerprint for dataset in self.datasets] + sorted(self.set_aside)
+        if self._held_out:
+            parts.append("held out")
         return parts[0] if len(parts) == 1 else hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
     @property
@@ -64,6 +68,10 @@ class ClipSet:
     @cached_property
     def captions(self) -> list[str]:
         return [self.datasets[home].captions[row] for home, row in self._caption_homes.tolist()]
+
+    def held_out(self) -> "ClipSet | None":
+        """The clips that are set aside, if there are any."""
+        return ClipSet(self.datasets, all_splits=False, held_out=True) if self.set_aside else None
 
     def source(self, clip: int) -> tuple[str, str]:
         """The clip's source, and the recording that it was cut from."""
