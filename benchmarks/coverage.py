@@ -10,7 +10,7 @@ from collections import Counter
 import torch
 
 from tivgan import Pipeline, open_clips
-from tivgan.evaluation.scores.neighbours import nearest_frames
+from tivgan.evaluation.scores.neighbours import Neighbours
 from tivgan.evaluation.team import Team
 from tivgan.shards.reading.clip_set import ClipSet
 
@@ -21,8 +21,8 @@ def coverage(run: str, data: str) -> dict[str, int]:
     pipeline, dataset = Pipeline.from_pretrained(run), open_clips(data)
     captions = [dataset.captions[dataset.captions_of(number % len(dataset))[0]] for number in range(_CLIPS)]
     pictures = torch.from_numpy(pipeline(captions)[:, pipeline.frames // 2])
-    nearest = nearest_frames(pictures, torch.full((_CLIPS,), -1), ClipSet([dataset]), Team()).clip[:, 0]
-    counts = Counter(dataset.sources[clip][1] for clip in nearest)
+    search = Neighbours(ClipSet([dataset]), dataset.manifest.size, Team(), torch.device("cpu"), torch.float32)
+    counts = Counter(dataset.sources[search.windows[row].clip][1] for row in search.search(pictures)["nearest"])
     return {video: counts[video] for video in sorted({video for _, video, _ in dataset.sources})}
 
 

@@ -1,4 +1,4 @@
-"""One evaluation, from a source of clips to its scores."""
+"""One evaluation, from a source of clips to its scores and their verdict."""
 
 from collections.abc import Callable
 from functools import partial
@@ -7,99 +7,183 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from tivgan.evaluation.cache import cached
 from tivgan.evaluation.features.describer import Describer, Features
 from tivgan.evaluation.options import Options
-from tivgan.evaluation.reference import Reference, caption_classes, draw_reference
-from tivgan.evaluation.scores import captions
-from tivgan.evaluation.scores.neighbours import MAX_SEARCHED, Neighbours, nearest_frames
-from tivgan.evaluation.scores.summary import BOOTSTRAPS, Score, all_scores
+from tivgan.evaluation.reference import Data, Draw, Shape, described, draw, draw_widely
+from tivgan.evaluation.scores import captions, summary
+from tivgan.evaluation.scores.fidelity import Fidelity
+from tivgan.evaluation.scores.neighbours import Neighbours
+from tivgan.evaluation.scores.replay import Replay, calibrate
+from tivgan.evaluation.scores.verdict import Anchors, verdict
 from tivgan.evaluation.team import Team
+from tivgan.formats.scores import protocol_id
 from tivgan.inference.renderer import Renderer
 from tivgan.inference.saved_model import SavedModel
-from tivgan.shards.reading.clip_set import ClipSet
+from tivgan.shards.reading.dataset import Window
 
-# Some rows of the reference's second part -> a clip for each one's caption, and a frame of another such clip.
+# Some rows of the lent windows -> a clip for each one's caption, and a frame of another such clip.
 Maker = Callable[[range], tuple[Tensor, Tensor]]
 
+_STILLS = 320  # Single frames, from which fidelity and replay are calibrated.
 
-class Data(NamedTuple):
-    reference: ClipSet
-    training: ClipSet | None  # None where it cannot be found.
+
+class Match(NamedTuple):
+    picture: Tensor  # The middle frame of a scored clip.
+    likeness: float
+    nearest: Window  # Of the training clips.
 
 
 class Evaluation(NamedTuple):
-    scores: dict[str, Score]
-    protocol: dict[str, Any]
-    reference: Reference
-    pictures: Tensor  # The middle frame of each scored clip.
-    neighbours: Neighbours | None  # Of those pictures.
+    facts: dict[str, Any]  # As `--json` prints them.
+    reference: Draw
+    matches: list[Match]  # The most alike first.
 
-    def facts(self) -> dict[str, Any]:
-        columns = zip(("scores", "floors", "spreads"), zip(*self.scores.values(), strict=True), strict=True)
-        return {key: dict(zip(self.scores, values, strict=True)) for key, values in columns} | {
-            "protocol": self.protocol
-        }
+
+class _Real(NamedTuple):
+    """All that is known of the real clips before any is generated."""
+
+    reference: Features
+    sound: Features
+    lent: Features
+    lessons: Features | None
+    fidelity: Fidelity
+    replay: Replay | None
 
 
 class Evaluator:
-    def __init__(self, reference: Reference, options: Options, device: torch.device, team: Team) -> None:
-        self.reference, self._team = reference, team
-        self._describer = Describer(options, device, match_captions=reference.classes is None)
+    """It draws three sets of real windows.
 
-    def __call__(self, make: Maker, training: ClipSet | None) -> Evaluation | None:
-        """Every rank calls this, and the first gets the result. Without `training`, no neighbours are looked for."""
-        reference, describer, team = self.reference, self._describer, self._team
-        real = reference.features(describer, team)
-        made = team.gather(reference.count, lambda rows: describer(*make(rows)), "generated clips")
+    Distances are measured to the `reference`. A second draw of the same clips has `lent` its captions to the generated
+    ones. The `sound` windows stand in for a perfect model: training clips if the reference is held out, and otherwise
+    that second draw.
+    """
+
+    def __init__(self, data: Data, shape: Shape, options: Options, device: torch.device, team: Team) -> None:
+        self._data, self._shape, self._team, self._seed = data, shape, team, options.seed
+        count, seed, home = options.count, options.seed, data.training or data.reference
+        self.reference = draw(data.reference, shape, seed, range(count))
+        self.lent = draw(data.reference, shape, seed, range(count, 2 * count))
+        self._generated = options.generated  # The first so many of the lent captions are drawn.
+        self._held_out = home is not data.reference
+        self._sound = draw(home, shape, seed, range(count)) if self._held_out else self.lent
+        self._stills = draw_widely(home, Shape(shape.size, 1), seed, _STILLS)
+        self._lessons = captions.lessons_for(data, self.lent, seed)
+        self._describer = describer = Describer(options, device)
+        settings = {
+            "reference": described(data.reference) | {"trained_on": data.trained_on},
+            "training": data.training and described(data.training),
+            "count": count,
+            "generated": options.generated,
+            "seed": seed,
+            "stride": shape.stride,
+            "balance": shape.balance,
+            **describer.looks_protocol(shape.size),
+            **describer.traits_protocol(),
+            "bootstraps": summary.BOOTSTRAPS,
+        }
+        self.protocol = {"id": protocol_id(settings), **settings, "frames": shape.frames}
+
+    def __call__(self, make: Maker) -> Evaluation | None:
+        """Every rank calls this, and the first gets the result."""
+        describer, team, training = self._describer, self._team, self._data.training
+
+        def describe(rows: range) -> Features:
+            videos, partners = make(rows)
+            return describer.looks(videos) | describer.traits(videos, partners)
+
+        where = describer.device, describer.dtype
+        neighbours = Neighbours(training, self._shape.size, team, *where) if training else None
+        real = self._real(neighbours)
+        made = team.gather(self._generated, describe, "generated clips")
         describer.extractor.forget()
-        return team.on_first_rank(partial(self._score, real, made, training))
+        matches = []
+        if neighbours:
+            made |= neighbours.search(made["picture"])
+            nearest = [neighbours.windows[row] for row in made["nearest"].tolist()]
+            matches = list(map(Match, made["picture"], made["likeness"].tolist(), nearest))
+        facts = team.on_first_rank(partial(self._facts, real, made))
+        return Evaluation(facts, self.reference, sorted(matches, key=lambda m: -m.likeness)) if facts else None
 
-    def _score(self, real: Features, made: Features, training: ClipSet | None, alone: Team) -> Evaluation:
-        reference, matcher = self.reference, self._describer.matcher
-        judge = captions.retrieval(reference, matcher) if matcher else captions.classifier(reference, real)
-        protocol = reference.protocol | self._describer.protocol(reference.size)
-        protocol |= {"caption_judge": judge.protocol, "bootstraps": BOOTSTRAPS}
-        trained_on = training is not None and training.fingerprint == reference.dataset.fingerprint
-        protocol["reference"] = protocol["reference"] | {"trained_on": trained_on}
-        neighbours = None
-        if training:
-            neighbours = self._add_neighbours(real, made, training, alone)
-            total = int(training.lengths.sum())
-            protocol["neighbours"] = {"searched_frames": min(total, MAX_SEARCHED), "training_frames": total}
-        scores = all_scores(reference, real, made, judge, alone)
-        return Evaluation(scores, protocol, reference, made["picture"], neighbours)
+    def _real(self, neighbours: Neighbours | None) -> _Real:
+        describer, team = self._describer, self._team
 
-    def _add_neighbours(self, real: Features, made: Features, training: ClipSet, alone: Team) -> Neighbours:
-        reference, second = self.reference, self.reference.second
-        barred = torch.full((2, reference.count), -1)
-        if training.fingerprint == reference.dataset.fingerprint:
-            barred[1] = reference.clips[second]
-        pictures = torch.cat([made["picture"], real["picture"][second]])
-        found = nearest_frames(pictures, barred.flatten(), training, alone)
-        for name, values in {"neighbour_distance": found.distance[:, 0], "copied": found.copied}.items():
-            real[name] = values.new_zeros(len(reference.samples))
-            made[name], real[name][second] = values.chunk(2)
-        return Neighbours(*(part[: reference.count] for part in found))
+        def looks(windows: Draw) -> Features:
+            key = ["looks", windows.key, describer.looks_protocol(self._shape.size)]
+            return measured(key, windows, lambda rows: describer.looks(windows.read(rows)[0]))
+
+        def traits(windows: Draw) -> Features:
+            key = ["traits", windows.key, describer.traits_protocol()]
+            return measured(key, windows, lambda rows: describer.traits(*windows.read(rows)))
+
+        def measured(key: object, windows: Draw, describe: Callable[[range], Features]) -> Features:
+            return cached(key, team, lambda: team.gather(len(windows), describe, "real clips"))
+
+        reference, sound, lent = looks(self.reference), looks(self._sound), traits(self.lent)
+        lessons = traits(self._lessons) if self._lessons else None
+        replay = calibrate(neighbours, self._stills, self.lent, lent["picture"], team) if neighbours else None
+        return _Real(reference, sound, lent, lessons, Fidelity(self._stills, describer, team), replay)
+
+    def _facts(self, real: _Real, made: Features, alone: Team) -> dict[str, Any]:
+        judge = captions.retrieval(self.lent, real.lent, self._describer.matcher)
+        if self._lessons and real.lessons:
+            judge = captions.classifier(self._lessons, real.lessons, self.lent, real.lent, judge)
+        ours, theirs = (clips | judge.verdicts(clips) for clips in (made, real.lent))
+        for clips, looks in ((ours, made), (theirs, real.reference)):
+            clips["fidelity"] = real.fidelity(looks["frames"]).double().mean(1)
+        replay = real.replay
+        if replay and replay.threshold is not None:
+            ours["replayed"], theirs["replayed"] = (
+                side > replay.threshold for side in (made["likeness"], replay.floor)
+            )
+        else:
+            ours["replayed"] = theirs["replayed"] = torch.full((self._generated,), torch.nan)
+        means, lenders = summary.each_clip(ours, theirs), self.lent.recordings[: self._generated]
+
+        def scored(windows: Draw, looks: Features, sound: Features, more: dict[str, Any]) -> dict[str, summary.Score]:
+            measures = more | summary.against(looks, windows.recordings, sound, made, real.fidelity)
+            return summary.with_spreads(measures, windows.recordings, lenders, self._seed, alone)
+
+        scores = scored(self.reference, real.reference, real.sound, means)
+        training = summary.columns(scored(self._sound, real.sound, real.reference, {})) if self._held_out else None
+        anchors = Anchors(
+            blurred=summary.frame_distance(real.reference, real.fidelity.blurred),
+            shuffled=float(real.lent["shuffled_motion"].mean()) if "motion" in scores else None,
+            swapped=judge.chance,
+            copied=replay.found if replay else None,
+        )
+        calibration = {"caption_judge": judge.protocol, "replay_threshold": replay.threshold if replay else None}
+        return summary.columns(scores) | {
+            "training": training,
+            "verdict": verdict(scores, anchors, judge.protocol),
+            "overlap": replay.overlap if replay else [],
+            "protocol": self.protocol | calibration,
+        }
 
 
-def require_networks(clips: ClipSet, options: Options, device: torch.device) -> None:
-    """A network that cannot be loaded must fail before training, and not hours into it."""
-    Describer(options, device, match_captions=caption_classes(clips) is None)
+def require_networks(options: Options, device: torch.device) -> None:
+    """A network that cannot be found must fail before training, and not hours into it."""
+    Describer(options, device)
+
+
+def evaluator_for(model: SavedModel, data: Data, options: Options, team: Team) -> Evaluator:
+    header = model.header
+    shape = Shape(model.spec.size, header.frames, header.config["stride"], header.config["balance"])
+    return Evaluator(data, shape, options, model.device, team)
 
 
 def evaluate_model(model: SavedModel, data: Data, options: Options, team: Team) -> Evaluation | None:
-    header, render, clips = model.header, Renderer(model), data.reference
-    frames, config = header.frames, header.config
-    reference = draw_reference(clips, model.spec.size, frames, options, config["stride"], config["balance"])
-    captions = [sample.caption for sample in reference.samples[reference.second]]
-    texts = model.text.projection(torch.from_numpy(clips.vectors(captions)))
+    evaluator, render, header = evaluator_for(model, data, options, team), Renderer(model), model.header
+    vectors = data.reference.vectors([sample.caption for sample in evaluator.lent.samples])
+    texts = model.text.projection(torch.from_numpy(vectors))
 
     def make(rows: range) -> tuple[Tensor, Tensor]:
         seed, chosen = 2 * options.count * options.seed + rows.start, texts[rows.start : rows.stop]
-        partners = render(chosen, seed + options.count, frames // 2 + 1)[:, -1]
-        return torch.from_numpy(render(chosen, seed, frames)), torch.from_numpy(partners)
+        partners = render(chosen, seed + options.count, header.frames // 2 + 1)[:, -1]
+        return torch.from_numpy(render(chosen, seed, header.frames)), torch.from_numpy(partners)
 
-    result = Evaluator(reference, options, model.device, team)(make, data.training)
+    result = evaluator(make)
     if result:
-        result.protocol.update(iteration=header.iteration, weights="average" if config["average_decay"] else "latest")
+        weights = "average" if header.config["average_decay"] else "latest"
+        result.facts["protocol"].update(iteration=header.iteration, weights=weights, weights_sha256=model.sha256())
     return result

@@ -10,6 +10,7 @@ from tivgan.trainer.settings.config import MAX_EVALUATED, MIN_EVALUATED, Launch
 
 _IN_TRAINING = Launch()
 _MAX_SEED = 2**32
+_QUICK_COUNT = 64
 
 
 def cache_folder() -> Path:
@@ -22,12 +23,16 @@ def cache_folder() -> Path:
 class Options:
     count: int = _IN_TRAINING.evaluate_count
     """How many generated clips are scored, against as many real windows."""
+    quick: bool = False
+    """Generate only 64 clips, against the same real windows, and write no report unless one is named."""
     seed: int = 0
     """Decides the real windows, the noise and the bootstrap."""
     extractor: str = _IN_TRAINING.extractor
     """The image network whose features are compared: a Hugging Face name or a folder."""
     matcher: str = _IN_TRAINING.matcher
-    """The X-CLIP model that judges captions where most clips have their own."""
+    """The X-CLIP model that judges captions."""
+    matcher_frames: Literal[2, 4, 8] = 2
+    """How many frames of a clip it sees. 8 is X-CLIP as published: a little more accurate, at four times the cost."""
     precision: Literal["auto", "bf16", "fp32"] = "auto"
     """Of those two networks. auto takes bf16 where the hardware has it."""
     inception: Path | None = None
@@ -38,6 +43,10 @@ class Options:
     @classmethod
     def during(cls, launch: Launch) -> Self:
         return cls(launch.evaluate_count, extractor=launch.extractor, matcher=launch.matcher)
+
+    @property
+    def generated(self) -> int:
+        return min(self.count, _QUICK_COUNT) if self.quick else self.count
 
     def __post_init__(self) -> None:
         if not MIN_EVALUATED <= self.count <= MAX_EVALUATED:

@@ -1,19 +1,16 @@
-"""Evaluating a model on disk: finding its data, and keeping the scores with its run."""
+"""Finding the data that a model on disk is scored against."""
 
-import json
 import logging
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import torch
 
 from tivgan.base.errors import ConfigError, DataError
-from tivgan.base.files import write_atomically
-from tivgan.evaluation.evaluator import Data
 from tivgan.evaluation.options import cache_folder
+from tivgan.evaluation.reference import Data
 from tivgan.evaluation.team import Team
-from tivgan.formats.run_folder import RunFolder, run_holding
+from tivgan.formats.run_folder import run_holding
 from tivgan.inference.saved_model import SavedModel
 from tivgan.models.text.conditioning import MAX_KNOWN_CAPTIONS
 from tivgan.models.text.fine_tuning import reads_alike
@@ -25,15 +22,14 @@ log = logging.getLogger(__name__)
 
 
 def find_data(model: SavedModel, run: Path, given: Sequence[str], team: Team) -> Data:
-    """The reference is `given`, or else what the model was trained on. Of that data, only the clips trained on."""
-    wanted, datasets = model.header.data, [Dataset(location) for location in given]
-    if training := _if_trained_on(model, datasets):
-        return Data(training, training)
-    training = _training_data(model, run, team)
-    if not datasets:
+    """The reference is `given`, or else the model's own data: what training set aside, or else what it saw."""
+    header, datasets = model.header, [Dataset(location) for location in given]
+    wanted, moved = header.data, _if_trained_on(model, datasets)
+    training = moved or _training_data(model, run, team)
+    if moved or not datasets:
         if training is None:
             raise DataError(f"The data that {run} was trained on is not at {wanted.name}. Name it with --data.")
-        return Data(training, training)
+        return Data.of_training(training, header.frames, header.config["stride"])
     reference = ClipSet(datasets)
     captions = reference.captions[:MAX_KNOWN_CAPTIONS]
     vectors = torch.from_numpy(reference.vectors(range(len(captions))))
@@ -43,20 +39,8 @@ def find_data(model: SavedModel, run: Path, given: Sequence[str], team: Team) ->
             f"{wanted.encoder.name or 'precomputed vectors'}."
         )
     if training is None:
-        log.warning("The training data is not at %s, so nearest neighbours are left out.", wanted.name)
+        log.warning("The training data is not at %s, so replays cannot be looked for.", wanted.name)
     return Data(reference, training)
-
-
-def keep_scores(run: RunFolder, label: str, facts: dict[str, Any]) -> None:
-    write_atomically(run.scores_path(label), json.dumps(facts, indent=1) + "\n")
-
-
-def kept_scores(run: RunFolder, label: str) -> dict[str, Any] | None:
-    path = run.scores_path(label)
-    try:
-        return json.loads(path.read_bytes()) if path.exists() else None
-    except ValueError as error:
-        raise DataError(f"{path} is damaged. Delete it, or run `tivgan evaluate` again.") from error
 
 
 def _if_trained_on(model: SavedModel, datasets: Sequence[Dataset]) -> ClipSet | None:

@@ -65,10 +65,10 @@ class Team:
             thread.shutdown(wait=False)
         return working[0].result() if working else None
 
-    def gather(self, count: int, describe: Callable[[range], Features], what: str) -> Features:
+    def gather(self, count: int, describe: Callable[[range], Features], what: str, chunk: int = _CHUNK) -> Features:
         """Every rank describes some of `count` clips, and gets the features of all."""
         rank, ranks = (self.engine.rank, self.engine.ranks) if self.engine else (0, 1)
-        chunks = [range(start, min(start + _CHUNK, count)) for start in range(0, count, _CHUNK)]
+        chunks = [range(start, min(start + chunk, count)) for start in range(0, count, chunk)]
         whole: Features = {}
         for first in range(0, len(chunks), ranks):
             if self.anyone(self.must_stop()):

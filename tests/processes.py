@@ -121,12 +121,12 @@ def tivgan(*arguments, **options):
 def briefly():
     """A `before` for commands whose timings and scores only have to exist."""
     from tivgan.api import dry_run
-    from tivgan.evaluation import reference
+    from tivgan.evaluation import evaluator
     from tivgan.evaluation.ablation import runner as ablation
-    from tivgan.evaluation.scores import summary as scores
+    from tivgan.evaluation.scores import captions, summary
 
-    dry_run._SECONDS_A_STEP = ablation._SECONDS_A_STEP = 0
-    scores.BOOTSTRAPS, reference._WINDOWS_A_CLASS = 4, 0
+    dry_run._SECONDS_A_STEP = ablation._SECONDS_A_STEP = captions._LESSONS_A_CLASS = 0
+    summary.BOOTSTRAPS, captions._FEWEST_LESSONS, evaluator._STILLS = 4, 8, 16
 
 
 def until(condition, seconds=120, pause=0.02):

@@ -47,7 +47,8 @@ def recorded(trainer: Trainer) -> Generator[Result]:
 
             # While updates are being skipped, routine saves would only push the sound checkpoints out.
             overdue = result.clock - saved_at >= 60 * launch.checkpoint_minutes
-            routine = overdue or progress.iteration % launch.checkpoint_every == 0
+            scored = launch.evaluate_every and progress.iteration % launch.evaluate_every == 0  # It may be the best.
+            routine = overdue or scored or progress.iteration % launch.checkpoint_every == 0
             if must_save or (routine and not skips_in_a_row):
                 live, saved_at = trainer.checkpoint(), result.clock
                 if saver:

@@ -11,6 +11,7 @@ from tivgan.base.wording import shown
 from tivgan.evaluation.ablation.runner import Ablation
 from tivgan.evaluation.ablation.variants import FULL
 from tivgan.evaluation.report.charts import Row, loss, loss_chart, variant_chart
+from tivgan.formats.scores import protocol_name
 from tivgan.trainer.storage.metrics import read_rows
 
 _SCORES = ("video_kernel_distance", "frame_kernel_distance", "caption_accuracy", "diversity")
@@ -37,6 +38,7 @@ def write_results(ablation: Ablation, variants: Mapping[str, Mapping[str, Any]])
 
     lines = [f"| {' | '.join(cells)} |" for cells in (table[0], ["---"] * len(table[0]), *table[1:])]
     note = f"Mean ± standard deviation over the seeds {', '.join(map(str, seeds))}, at equal training time."
+    note += f"\nScored by {protocol_name(facts)}."
     write_atomically(folder / "results.md", "\n".join([*lines, "", note, ""]))
     content = {"seeds": list(seeds), "variants": variants, "results": results}
     write_atomically(folder / "results.json", json.dumps(content, indent=1) + "\n")

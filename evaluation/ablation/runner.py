@@ -14,10 +14,10 @@ from tivgan.base.locks import locked
 from tivgan.evaluation.ablation.variants import Study, equal_time_schedule, variants_of
 from tivgan.evaluation.evaluator import evaluate_model, require_networks
 from tivgan.evaluation.options import Options
-from tivgan.evaluation.saved import find_data, keep_scores, kept_scores
+from tivgan.evaluation.saved import find_data
 from tivgan.evaluation.team import InterruptedEvaluation, Team
-from tivgan.formats.header import label
 from tivgan.formats.run_folder import RunFolder
+from tivgan.formats.scores import keep_scores, kept_scores
 from tivgan.inference.saved_model import load_model
 from tivgan.trainer import rehearsal
 from tivgan.trainer.loop import Job
@@ -72,7 +72,7 @@ class Ablation:
             if plan := _read_plan(path):
                 self._take_settings(plan)
             with self._stand_in({}) as job:
-                require_networks(job.clips, self._options, job.engine.device)
+                require_networks(self._options, job.engine.device)
                 asked = RunSettings(job.spec, job.experiment).stored()
                 asked |= job.launch.model_dump(include={"evaluate_count", "extractor", "matcher"})
                 if job.data.locations or not plan:  # The demo set is the same set wherever it is drawn.
@@ -100,8 +100,11 @@ class Ablation:
         return RunFolder(self.folder / f"{name}-seed{seed}")
 
     def scores(self, name: str, changes: Mapping[str, Any], seed: int) -> dict[str, Any] | None:
-        schedule = tuple(changes["iterations"])
-        return kept_scores(self.run_folder(name, seed), label(sum(schedule), len(schedule) - 1))
+        """The first of the last checkpoint that were made as this ablation makes them."""
+        options = self._options
+        wanted = {"iteration": sum(changes["iterations"]), "seed": options.seed, "generated": options.count}
+        kept = (scored.facts for scored in kept_scores(self.run_folder(name, seed)))
+        return next((facts for facts in kept if wanted.items() <= facts["protocol"].items()), None)
 
     def carry_out(self, variants: Mapping[str, Mapping[str, Any]], show: Callable[[str, Progress], None]) -> None:
         """Runs that another command is working on are left to it. Returns early if a stop is requested."""
@@ -130,7 +133,7 @@ class Ablation:
         data = find_data(model, run.path, launch_from(self._given).data, team)
         result = evaluate_model(model, data, self._options, team)
         assert result is not None
-        keep_scores(run, model.header.label, result.facts())
+        keep_scores(run, result.facts)
 
     def _take_settings(self, plan: Plan) -> None:
         """What is left out stays as the plan has it. So does the precision that its machine chose."""

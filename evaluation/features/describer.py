@@ -17,50 +17,63 @@ from tivgan.models.pretrained import find_pretrained
 
 Features = dict[str, Tensor]  # Each has one row a clip.
 
-VERSION = 1  # Of the features' definitions. Raise it with any change, so that cached ones are not reused.
+VERSION = 2  # Of the features' definitions. Raise it with any change, so that cached ones are not reused.
 _FRAMES_A_CLIP = 4  # That the frame distances read.
 
 
 class Describer:
-    def __init__(self, options: Options, device: torch.device, match_captions: bool) -> None:
+    """Videos are uint8 (n, time, height, width, 3)."""
+
+    def __init__(self, options: Options, device: torch.device) -> None:
         self._precision = native_precision(device) if options.precision == "auto" else options.precision
-        where = device, DTYPES[self._precision]
-        self.extractor = Extractor(find_pretrained(options.extractor, "feature extractor"), *where)
-        self.matcher = Matcher(find_pretrained(options.matcher, "caption matcher"), *where) if match_captions else None
+        self.device, self.dtype, self._matcher_frames = device, DTYPES[self._precision], options.matcher_frames
+        self.extractor = Extractor(find_pretrained(options.extractor, "feature extractor"), device, self.dtype)
+        matcher = find_pretrained(options.matcher, "caption matcher")
+        self.matcher = Matcher(matcher, device, self.dtype, options.matcher_frames)
         self._inception, self._i3d = (path and Scripted(path, device) for path in (options.inception, options.i3d))
 
-    def protocol(self, size: FrameSize) -> dict[str, Any]:
-        networks = {"extractor": self.extractor, "matcher": self.matcher}
+    def looks_protocol(self, size: FrameSize) -> dict[str, Any]:
+        """All that `looks` depends on."""
         scripts = {"inception": self._inception, "i3d": self._i3d}
         return {
             "features_version": VERSION,
-            **{name: network.source.identity() for name, network in networks.items() if network},
+            "extractor": self.extractor.source.identity(),
             **{name: script.identity for name, script in scripts.items() if script},
             "resize": f"{size} px to {FrameSize(*input_shape(*size.shape)[::-1])} px, bicubic",
             "precision": self._precision,
         }
 
-    def __call__(self, videos: Tensor, partners: Tensor) -> Features:
-        """uint8 (n, time, height, width, 3), and for each a frame of another clip with its caption."""
+    def traits_protocol(self) -> dict[str, Any]:
+        """All that `traits` depends on."""
+        matcher = self.matcher.source.identity() | {"frames": self._matcher_frames}
+        return {"features_version": VERSION, "matcher": matcher, "precision": self._precision}
+
+    def looks(self, videos: Tensor) -> Features:
+        """What the distances between two sets of clips compare."""
         time, seen = videos.shape[1], self.extractor(videos)
         shown = seen[:, :, 0]
-        features = {
-            "frames": shown[:, :: max(time // _FRAMES_A_CLIP, 1)],
-            "video": shown.mean(1, keepdim=True),
-            "picture": videos[:, time // 2],
-            "diversity": pixels.difference(videos[:, time // 2], partners),
-        }
+        features = {"frames": shown[:, :: max(time // _FRAMES_A_CLIP, 1)], "video": shown.mean(1, keepdim=True)}
         if time > 1:
             # The trend's sign tells a clip from its reverse, and the size of the steps a smooth one from a shuffled.
             trend = einsum(seen, torch.linspace(-1, 1, time), "n t part c, t -> n part c")
             features["video"] = torch.cat([features["video"], trend, shown.diff(dim=1).abs().mean(1, True)], dim=1)
-            features |= {f.__name__: f(videos) for f in (pixels.motion, pixels.flicker, pixels.displacements)}
-        if self.matcher:
-            features["match"] = self.matcher.videos(videos)
         if self._inception:
             features["fid"] = self._inception.inception(videos)
         if self._i3d and time == FVD_FRAMES:
             features["fvd"] = self._i3d.i3d(videos)
+        return features
+
+    def traits(self, videos: Tensor, partners: Tensor) -> Features:
+        """What each clip is judged by on its own. A partner is a frame of another clip with the same caption."""
+        picture = videos[:, videos.shape[1] // 2]
+        features = {
+            "picture": picture,
+            "diversity": pixels.difference(picture, partners),
+            "match": self.matcher.videos(videos),
+        }
+        if videos.shape[1] > 1:
+            measures = (pixels.motion, pixels.shuffled_motion, pixels.flicker, pixels.displacements)
+            features |= {measure.__name__: measure(videos) for measure in measures}
         return features
 
 

@@ -15,7 +15,7 @@ from torch import Tensor
 from tivgan.models.pretrained import Pretrained, explained
 
 _FULL_SIDE, _PATCH = 224, 14
-_PIXELS_AT_ONCE = 16 * _FULL_SIDE**2
+_PIXELS_AT_ONCE, _PIXELS_AT_ONCE_ON_A_CPU = 16 * _FULL_SIDE**2, 4 * _FULL_SIDE**2  # The second fits its cache.
 
 
 def input_shape(height: int, width: int) -> tuple[int, int]:
@@ -60,7 +60,8 @@ class Extractor:
         keys = [hashlib.sha256(frame.contiguous().numpy()).digest() for frame in frames]
         new = {key: row for row, key in enumerate(keys) if key not in self._seen}
         if new:
-            parts = frames[list(new.values())].split(max(_PIXELS_AT_ONCE // math.prod(shape), 1))
+            at_once = _PIXELS_AT_ONCE_ON_A_CPU if self._device.type == "cpu" else _PIXELS_AT_ONCE
+            parts = frames[list(new.values())].split(max(at_once // math.prod(shape), 1))
             self._seen.update(zip(new, torch.cat([self._features(part, shape) for part in parts]), strict=True))
         return torch.stack([self._seen[key] for key in keys]).unflatten(0, videos.shape[:2])
 

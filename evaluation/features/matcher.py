@@ -1,4 +1,4 @@
-"""X-CLIP, which puts videos and sentences in one space. It judges captions that are too many to be classes."""
+"""X-CLIP, which puts videos and sentences in one space. It is the eye of the caption judge."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -11,24 +11,29 @@ from torch import Tensor
 from tivgan.evaluation.features.extractor import PixelInput
 from tivgan.models.pretrained import Pretrained, explained
 
-_VIDEOS_AT_ONCE = 4
+_FRAMES_AT_ONCE = 16
 _CAPTIONS_AT_ONCE = 128
 
 
 class Matcher:
-    def __init__(self, source: Pretrained, device: torch.device, dtype: torch.dtype) -> None:
-        self.source, self._device, self._dtype = source, device, dtype
+    def __init__(self, source: Pretrained, device: torch.device, dtype: torch.dtype, frames: int) -> None:
+        self.source, self._device, self._dtype, self._frames = source, device, dtype, frames
         self._pixels = PixelInput(source, device)
 
     @torch.no_grad()
     def videos(self, videos: Tensor) -> Tensor:
-        """uint8 (n, time, height, width, 3) -> (n, width). The model's 8 frames are spread evenly over the clip."""
-        model, vectors = self._model, []
+        """uint8 (n, time, height, width, 3) -> (n, width).
+
+        The frames that it sees are spread evenly over the clip, and each then stands for several of the model's own.
+        """
+        model, seen, vectors = self._model, self._frames, []
         with explained(self.source.name, self.source.role):
-            frames, side = model.config.vision_config.num_frames, model.config.vision_config.image_size
-            for part in videos[:, torch.arange(frames) * videos.shape[1] // frames].split(_VIDEOS_AT_ONCE):
-                pixels = self._pixels(part.flatten(0, 1), (side, side)).unflatten(0, part.shape[:2])
-                vectors.append(model.get_video_features(pixels.to(self._dtype)).pooler_output)
+            expected, side = model.config.vision_config.num_frames, model.config.vision_config.image_size
+            moments = ((2 * torch.arange(seen) + 1) * videos.shape[1] - 1) // (2 * seen)
+            for part in videos[:, moments].split(_FRAMES_AT_ONCE // seen):
+                pixels = self._pixels(part.flatten(0, 1), (side, side)).to(self._dtype)
+                frames = model.visual_projection(model.vision_model(pixels).pooler_output).unflatten(0, (-1, seen))
+                vectors.append(model.mit(frames[:, torch.arange(expected) * seen // expected]).pooler_output)
         return F.normalize(torch.cat(vectors).float()).cpu()
 
     @torch.no_grad()
@@ -43,4 +48,8 @@ class Matcher:
 
     @cached_property
     def _model(self) -> Any:
-        return self.source.model().to(self._device, self._dtype)
+        model = self.source.model(dtype=self._dtype)
+        with explained(self.source.name, self.source.role):
+            for layer in model.vision_model.encoder.layers:
+                layer.num_frames = self._frames  # How many frames in a row exchange messages.
+        return model.to(self._device)

@@ -4,7 +4,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-THUMBNAIL = 32
 _SIDE = 64  # Displacements are measured with a short side of this at most.
 _LAGS = (1, 2, 4)  # Frames.
 _SHIFTS = (0, 1, 2, 3, 4, 6, 8, 12)  # Pixels.
@@ -13,6 +12,11 @@ _SHIFTS = (0, 1, 2, 3, 4, 6, 8, 12)  # Pixels.
 def motion(videos: Tensor) -> Tensor:
     """A pixel's mean change from frame to frame."""
     return videos.float().diff(dim=1).abs().mean((1, 2, 3, 4))
+
+
+def shuffled_motion(videos: Tensor) -> Tensor:
+    """The same with the frames out of order: each is set beside the one half a clip away."""
+    return (videos.float() - videos.roll(videos.shape[1] // 2, 1)).abs().mean((1, 2, 3, 4))
 
 
 def flicker(videos: Tensor) -> Tensor:
@@ -25,12 +29,7 @@ def difference(one: Tensor, other: Tensor) -> Tensor:
     return (one.float() - other.float()).square().flatten(1).mean(1).sqrt()
 
 
-def thumbnails(frames: Tensor) -> Tensor:
-    """(n, height, width, 3) -> (n, values)."""
-    return _reduced(frames, THUMBNAIL, THUMBNAIL).movedim(1, -1).flatten(1)
-
-
-def _reduced(frames: Tensor, height: int, width: int) -> Tensor:
+def reduced(frames: Tensor, height: int, width: int) -> Tensor:
     """(n, height, width, 3) -> (n, 3, height, width), by the mean of each area."""
     return F.adaptive_avg_pool2d(frames.movedim(-1, 1).float(), (height, width))
 
@@ -42,7 +41,7 @@ def displacements(videos: Tensor) -> Tensor:
     """
     scale = min(_SIDE / min(videos.shape[2:4]), 1)
     height, width = (round(side * scale) for side in videos.shape[2:4])
-    frames = _reduced(videos.flatten(0, 1), height, width).unflatten(0, videos.shape[:2])
+    frames = reduced(videos.flatten(0, 1), height, width).unflatten(0, videos.shape[:2])
     change = frames.diff(dim=1)
     change = (change - change.mean((3, 4), keepdim=True)).square().sum(2)  # Flicker is not motion.
     change = F.normalize(change.flatten(2), dim=2).view_as(change)

@@ -2,17 +2,23 @@
 
 import io
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import accumulate
+from itertools import accumulate, groupby
 from typing import Any
 
 import numpy as np
 from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
+
+from tivgan.base.wording import printable, shortened
+from tivgan.formats.scores import Scored, best_of
 
 Row = Mapping[str, Any]
 
 _MOST_POINTS = 600
+_LONGEST_LABEL = 48
 
 
 def loss(row: Row, prefix: str) -> float:
@@ -39,21 +45,56 @@ def loss_chart(panels: Mapping[str, Mapping[str, tuple[Sequence[Row], str]]], sc
     return _svg(figure)
 
 
-def variant_chart(panels: Mapping[str, Mapping[str, Sequence[float]]]) -> str:
+def score_chart(runs: Mapping[str, Sequence[Scored]], names: Sequence[str]) -> str:
+    """A panel for each score. A line joins only clips of one length, and a star marks each run's best."""
+    figure, all_axes = _panels(names, height=5.5, rows=2)
+    for axes, name in zip(all_axes, names, strict=True):
+        for number, history in enumerate(runs.values()):
+            colour, best = f"C{number}", best_of(history)
+            for frames, group in groupby(history, lambda scored: scored.frames):
+                points = [(scored.iteration, _value(scored, "scores", name)) for scored in group]
+                longest = frames == history[-1].frames
+                axes.plot(*zip(*points, strict=True), ".-", color=colour, alpha=1 if longest else 0.45)
+                if not longest:
+                    axes.annotate(f"{frames}f", points[-1], (3, 3), textcoords="offset points", size=7, color=colour)
+            if best:
+                axes.plot(best.iteration, _value(best, "scores", name), "*", color=colour, markersize=11)
+                axes.axhline(_value(best, "floors", name), color="grey", linestyle="--", linewidth=0.8)
+        axes.set_xlabel("iteration")
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+    if len(runs) > 1:
+        lines = [Line2D([], [], color=f"C{number}") for number in range(len(runs))]
+        figure.legend(lines, list(map(_literal, runs)), loc="outside lower center", ncols=3, fontsize=8, frameon=False)
+    return _svg(figure)
+
+
+def variant_chart(panels: Mapping[str, Mapping[str, Sequence[float]]], rows: int = 1) -> str:
     """A bar for each variant's mean, and a dot for each seed."""
-    figure, all_axes = _panels(panels, height=1 + 0.3 * max(map(len, panels.values())), sharey=True)
+    height = rows * (1 + 0.3 * max(map(len, panels.values())))
+    figure, all_axes = _panels(panels, height, rows, sharey=True)
     for axes, variants in zip(all_axes, panels.values(), strict=True):
-        axes.barh(list(variants), [np.mean(values) for values in variants.values()], color="#a9c7e8")
+        means = [float(np.mean(values)) if values else np.nan for values in variants.values()]
+        axes.barh(range(len(means)), means, color="#a9c7e8", tick_label=list(map(_literal, variants)))
         for row, values in enumerate(variants.values()):
             axes.plot(values, [row] * len(values), "k.")
     all_axes[0].invert_yaxis()
     return _svg(figure)
 
 
-def _panels(titles: Iterable[str], height: float, sharey: bool = False) -> tuple[Figure, list[Axes]]:
+def _value(scored: Scored, part: str, name: str) -> float:
+    value = scored.facts[part].get(name)
+    return np.nan if value is None else value
+
+
+def _literal(name: str) -> str:
+    """Between two dollar signs, matplotlib would read a run's name as a formula."""
+    return printable(shortened(name, _LONGEST_LABEL)).replace("$", r"\$")
+
+
+def _panels(titles: Iterable[str], height: float, rows: int = 1, sharey: bool = False) -> tuple[Figure, list[Axes]]:
     titles = list(titles)
     figure = Figure((10, height), layout="constrained")
-    all_axes = list(figure.subplots(1, len(titles), squeeze=False, sharey=sharey)[0])
+    all_axes = list(figure.subplots(rows, len(titles) // rows, squeeze=False, sharey=sharey).flat)
     for axes, title in zip(all_axes, titles, strict=True):
         axes.set_title(title, size=10)
     return figure, all_axes

@@ -11,7 +11,7 @@ from torch import Tensor
 
 Weighted = Callable[[Tensor, Tensor], float]  # The weights of the real clips and of the others -> a score.
 
-_NEAREST = 3
+_NEAREST = 5
 _CLIPS_AT_ONCE = 256
 
 
@@ -19,9 +19,9 @@ def kernel_distance(real: Tensor, other: Tensor) -> Weighted:
     """The unbiased squared MMD under the cubic kernel of KID (Bińkowski et al. 2018). No clip is paired with itself."""
 
     def kernel(one: Tensor, two: Tensor) -> Tensor:
-        columns, rows = two.flatten(0, 1).double().T / two.shape[2], one.shape[1]
+        columns = two.flatten(0, 1).double().T / two.shape[2]
         parts = ((part.flatten(0, 1).double() @ columns + 1) ** 3 for part in one.split(_CLIPS_AT_ONCE))
-        return torch.cat([reduce(part, "(a i) (b j) -> a b", "mean", i=rows, j=rows) for part in parts])
+        return torch.cat([reduce(part, "(a i) (b j) -> a b", "mean", i=one.shape[1], j=two.shape[1]) for part in parts])
 
     def mean_within(kernels: Tensor, weights: Tensor) -> Tensor:
         return weights @ kernels @ weights / (weights.sum() ** 2 - weights @ weights)
@@ -55,11 +55,12 @@ def frechet_distance(real: Tensor, other: Tensor) -> Weighted:
     return distance
 
 
-def covered(points: Tensor, cover: Tensor, strangers: Tensor) -> Tensor:
-    """Which `points` lie within some `cover` point's distance to its third nearest (Kynkäänniemi et al. 2019).
+def covered(real: Tensor, others: Tensor, strangers: Tensor) -> Tensor:
+    """1 for each `real` point that has one of `others` as near as its fifth neighbour, else 0 (Naeem et al. 2020).
 
-    Only `strangers`, a (cover, cover) mask, count as neighbours. Overlapping windows would leave no radius.
+    Only `strangers`, a (real, real) mask, count as neighbours: windows of one recording would leave no radius. A point
+    with too few of them gets NaN.
     """
-    among = torch.cdist(cover, cover).masked_fill_(~strangers, torch.inf)
-    radii = among.kthvalue(min(_NEAREST, len(cover)), dim=1).values.nan_to_num(posinf=0)
-    return (torch.cdist(points, cover) <= radii).any(1)
+    radii = torch.cdist(real, real).masked_fill_(~strangers, torch.inf).kthvalue(_NEAREST, dim=1).values
+    found = (torch.cdist(real, others) <= radii[:, None]).any(1)
+    return found.double().masked_fill_(radii.isinf(), torch.nan)

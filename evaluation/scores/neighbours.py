@@ -1,61 +1,62 @@
-"""The paper's check for memorising: each frame's nearest training frame, by the pixels of 32 px thumbnails."""
+"""The search for the training frame that a picture is most like."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from tivgan.base.frame_size import FrameSize
-from tivgan.evaluation.features.pixels import thumbnails
+from tivgan.evaluation.cache import cached
+from tivgan.evaluation.features.describer import VERSION, Features
+from tivgan.evaluation.features.scenes import disguised_layouts, layouts
 from tivgan.evaluation.team import Team
 from tivgan.shards.reading.clip_set import ClipSet
 from tivgan.shards.reading.dataset import Window
 
-MAX_SEARCHED = 50_000  # Frames. A larger training set is searched at evenly spaced ones.
+# Evenly spaced frames are searched: the usual number, or more where that would be under two a clip.
+_USUAL_FRAMES, _MOST_FRAMES, _FRAMES_A_CLIP = 10_000, 50_000, 2
 _FRAMES_AT_ONCE = 1024
-_COPY_RATIO = 1 / 3
 
 
-class Neighbours(NamedTuple):
-    """For each query, its nearest frame and then the nearest of any other clip: all are (queries, 2)."""
+class Neighbours:
+    def __init__(self, clips: ClipSet, size: FrameSize, team: Team, device: torch.device, dtype: torch.dtype) -> None:
+        """Every rank calls this, and `search` too."""
+        self.clips, self.size, self._team = clips, size, team
+        total, ends = int(clips.lengths.sum()), np.cumsum(clips.lengths)
+        searched = min(total, _MOST_FRAMES, max(_USUAL_FRAMES, _FRAMES_A_CLIP * len(clips)))
+        places = np.arange(searched) * total // searched
+        owners = ends.searchsorted(places, side="right")
+        frames = places - clips.first_frame[owners]
+        self.windows = [Window(clip, range(n, n + 1)) for clip, n in zip(owners.tolist(), frames.tolist(), strict=True)]
+        self._numbers: dict[str, int] = {}
+        names = (clips.source(window.clip)[1] for window in self.windows)
+        self._recordings = torch.tensor([self._numbers.setdefault(name, len(self._numbers)) for name in names])
 
-    distance: Tensor  # Root mean square, in grey levels.
-    clip: Tensor
-    frame: Tensor
+        def describe(rows: range) -> Features:
+            return {"layouts": layouts(torch.from_numpy(clips.read(self.windows[rows.start : rows.stop], size)))}
 
-    @property
-    def copied(self) -> Tensor:
-        """Far closer to one clip than to any other. A ratio, so plain backgrounds do not count as copying."""
-        return (self.distance[:, 0] < _COPY_RATIO * self.distance[:, 1]) & self.distance[:, 1].isfinite()
+        key = ["layouts", VERSION, clips.fingerprint, str(size), searched]
+        kept = cached(key, team, lambda: team.gather(searched, describe, "training frames", _FRAMES_AT_ONCE))
+        self._layouts, self.key = kept["layouts"].to(device, dtype), [*key, str(dtype)]
 
+    def search(self, pictures: Tensor, recordings: Sequence[str] | None = None) -> Features:
+        """For each picture, its `likeness` of at most 1 to the `nearest` of `windows`.
 
-def nearest_frames(pictures: Tensor, barred: Tensor, dataset: ClipSet, team: Team) -> Neighbours:
-    """`barred` is a clip for each picture that may not answer it, or -1: a real frame would only find itself."""
-    queries, total = thumbnails(pictures) - 128, int(dataset.lengths.sum())
-    searched = min(total, MAX_SEARCHED)
-    places, ends = np.arange(searched) * total // searched, np.cumsum(dataset.lengths)
-    clips = torch.from_numpy(ends.searchsorted(places, side="right"))
-    frames = torch.from_numpy(places - (ends - dataset.lengths)[clips])
-    best = Neighbours(torch.full((len(queries), 2), torch.inf), *torch.full((2, len(queries), 2), -1))
-    for number, (clip, frame) in enumerate(zip(*(t.split(_FRAMES_AT_ONCE) for t in (clips, frames)), strict=True)):
-        team.check()
-        team.show(number * _FRAMES_AT_ONCE, searched, "nearest training frames")
-        windows = [Window(c, range(f, f + 1)) for c, f in zip(clip.tolist(), frame.tolist(), strict=True)]
-        keys = (
-            thumbnails(torch.from_numpy(dataset.read(windows, FrameSize(pictures.shape[2], pictures.shape[1])))) - 128
-        )
-        distance = (torch.cdist(queries, keys) / keys.shape[1] ** 0.5).masked_fill_(clip == barred[:, None], torch.inf)
-        found = zip(best, (distance, clip.expand_as(distance), frame.expand_as(distance)), strict=True)
-        best = _two_nearest(Neighbours(*(torch.cat(old_and_new, dim=1) for old_and_new in found)))
-    return best
+        With each picture's own recording, `stranger` is its likeness to the nearest frame of any other, or else -1.
+        """
 
+        def describe(rows: range) -> Features:
+            likeness = torch.stack(list(map(self._likeness, disguised_layouts(pictures[rows.start : rows.stop]))))
+            found = dict(zip(("likeness", "nearest"), likeness.max(1), strict=True))
+            if recordings is not None:
+                own = torch.tensor([self._numbers.get(recordings[row], -1) for row in rows])
+                found["stranger"] = likeness.masked_fill(own[:, None] == self._recordings, -1).amax(1)
+            return found
 
-def _two_nearest(candidates: Neighbours) -> Neighbours:
-    nearest, first = candidates.distance.min(1, keepdim=True)
-    others = candidates.distance.masked_fill(candidates.clip == candidates.clip.gather(1, first), torch.inf)
-    runner_up, second = others.min(1, keepdim=True)
-    both = torch.cat([first, second], dim=1)
-    return Neighbours(
-        torch.cat([nearest, runner_up], 1), candidates.clip.gather(1, both), candidates.frame.gather(1, both)
-    )
+        return self._team.gather(len(pictures), describe, "nearest training frames")
+
+    def _likeness(self, disguises: Tensor) -> Tensor:
+        """To each searched frame, under the disguise that suits it best."""
+        columns = disguises.to(self._layouts).T
+        return torch.cat([(part @ columns).amax(1) for part in self._layouts.split(_FRAMES_AT_ONCE)]).float().cpu()

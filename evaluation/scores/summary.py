@@ -1,37 +1,34 @@
-"""Every score, with its real-against-real floor and its spread."""
+"""Every score, with its floor among real clips and its spread."""
 
 import math
 import statistics
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
 from tivgan.base.randomness import Purpose, uniform
 from tivgan.evaluation.features.describer import Features, rows_of, standardised
-from tivgan.evaluation.reference import Reference
-from tivgan.evaluation.scores.captions import Judge
+from tivgan.evaluation.reference import numbered
 from tivgan.evaluation.scores.distances import Weighted, covered, frechet_distance, kernel_distance
+from tivgan.evaluation.scores.fidelity import Fidelity
 from tivgan.evaluation.team import Team
 
 BOOTSTRAPS = 32
 
 MEANINGS = {
-    "video_kernel_distance": "Looks and motion against the real clips. Lower is better.",
     "frame_kernel_distance": "Single frames against real ones. Lower is better.",
+    "video_kernel_distance": "Looks and motion against the real clips. Lower is better.",
+    "fidelity": "Share of frames that are taken for sound real ones, and not for ruined ones.",
+    "coverage": "Share of real frames that have such a frame near them.",
     "caption_accuracy": "Share of clips that show their caption.",
+    "caption_match": "Share of clips for which X-CLIP, with no fitting, picks their caption.",
     "caption_top_5": "Share of clips whose caption is among the five best matches.",
+    "replayed": "Share of clips that redraw a training scene. Best near the floor.",
     "diversity": "Difference between two clips of one caption. 0 is collapse.",
     "motion": "A pixel's change between frames. Best near the floor.",
     "flicker": "Change of brightness between frames. Best near the floor.",
-    "copied": "Share of frames far closer to one training clip than to any other.",
-    "neighbour_distance": "From a frame to its nearest training frame. 0 is a copy.",
-    "video_precision": "Share of generated clips that lie among real ones.",
-    "video_recall": "Share of real clips that lie among generated ones.",
-    "frame_precision": "Share of generated frames that lie among real ones.",
-    "frame_recall": "Share of real frames that lie among generated ones.",
-    "video_frechet_distance": "Like the kernel distance, but it depends on the count.",
-    "frame_frechet_distance": "Like the kernel distance, but it depends on the count.",
     "fid": "Standard FID. It depends on the count.",
     "fvd": "Standard FVD. It depends on the count.",
 }
@@ -43,50 +40,89 @@ class Score(NamedTuple):
     spread: float | None  # The value's standard deviation when source videos are drawn anew. None with only one.
 
 
-def all_scores(reference: Reference, real: Features, made: Features, judge: Judge, team: Team) -> dict[str, Score]:
-    """`made` stands row for row beside the reference's second part."""
-    first, recordings, clips = rows_of(real, reference.first), reference.recordings, reference.clips
-    measured, floors = (
-        _measures(first, other, judge, clips[reference.first], clips[reference.second])
-        for other in (made, rows_of(real, reference.second))
-    )
-    sources = int(recordings.max()) + 1
-    picks = uniform(reference.protocol["seed"], Purpose.BOOTSTRAP, 0, range(BOOTSTRAPS * (sources > 1)), sources)
+class Measure(NamedTuple):
+    weighted: Weighted  # Of the generated clips.
+    floor: float
+
+
+def against(
+    real: Features, recordings: Sequence[str], sound: Features, made: Features, fidelity: Fidelity
+) -> dict[str, Measure]:
+    """The scores that compare `made` with the `real` clips of these recordings. Other `sound` clips give the floors."""
+    measures = {}
+    for name, sets in _comparable(real, made, sound).items():
+        distance = kernel_distance if name.endswith("kernel_distance") else frechet_distance
+        measures[name] = Measure(distance(sets[0], sets[1]), _once(distance(sets[0], sets[2]), sets[0], sets[2]))
+    numbers = numbered(recordings)
+
+    def reached(clips: Features) -> Tensor:
+        middles = _middles(clips)
+        return covered(_middles(real), middles[fidelity(middles[:, None])[:, 0]], numbers[:, None] != numbers)
+
+    as_many = rows_of(sound, slice(len(made["frames"])))
+    return measures | {"coverage": Measure(_mean(reached(made), side=0), float(reached(as_many).nanmean()))}
+
+
+def each_clip(made: Mapping[str, Tensor], real: Mapping[str, Tensor]) -> dict[str, Measure]:
+    """The scores that are means over the clips."""
+    names = [name for name in made if name in MEANINGS]
+    return {name: Measure(_mean(made[name], side=1), float(real[name].double().mean())) for name in names}
+
+
+def frame_distance(real: Features, frames: Tensor) -> float:
+    theirs, ours = (_standard_frames(side, real["frames"]) for side in (real["frames"], frames))
+    return _once(kernel_distance(theirs, ours), theirs, ours)
+
+
+def with_spreads(
+    measures: Mapping[str, Measure], recordings: Sequence[str], lent: Sequence[str], seed: int, team: Team
+) -> dict[str, Score]:
+    """`recordings` are those of the real clips, and `lent` those that gave the generated clips their captions."""
+    sides = numbered([*recordings, *lent]).split([len(recordings), len(lent)])
+    sources = len({*recordings, *lent})
+    picks = uniform(seed, Purpose.BOOTSTRAP, 0, range(BOOTSTRAPS * (sources > 1)), sources)
     counts = [torch.from_numpy(row * sources).long().bincount(minlength=sources).double() for row in picks]
-    draws = [(count[recordings[reference.first]], count[recordings[reference.second]]) for count in counts]
+    draws = [[count[side] for side in sides] for count in counts]
     draws = [pair for pair in draws if min(weights.count_nonzero() for weights in pair) > 1]
-    once = torch.ones(2, reference.count, dtype=torch.float64)
     scores: dict[str, Score] = {}
-    for name in (name for name in MEANINGS if name in measured):
+    for name in (name for name in MEANINGS if name in measures):
         team.check()
-        team.show(len(scores), len(measured), "scores")
-        again = [value for pair in draws if math.isfinite(value := measured[name](*pair))]
-        found = measured[name](*once), floors[name](*once), statistics.stdev(again) if len(again) > 1 else math.nan
+        team.show(len(scores), len(measures), "scores")
+        weighted, floor = measures[name]
+        again = [value for pair in draws if math.isfinite(value := weighted(*pair))]
+        found = _once(weighted, *sides), floor, statistics.stdev(again) if len(again) > 1 else math.nan
         scores[name] = Score(*(value if math.isfinite(value) else None for value in found))
     return scores
 
 
-def comparable(features: Features, real: Features) -> dict[str, Tensor]:
-    """What the distances compare, as (clips, rows, width)."""
-    frames = standardised(*(side["frames"].flatten(0, 1)[:, None] for side in (features, real)))
+def columns(scores: Mapping[str, Score]) -> dict[str, Any]:
+    """As they are stored."""
+    parts = zip(("scores", "floors", "spreads"), zip(*scores.values(), strict=True), strict=True)
+    return {part: dict(zip(scores, values, strict=True)) for part, values in parts}
+
+
+def _comparable(real: Features, *others: Features) -> dict[str, list[Tensor]]:
+    """By score, what its distance compares of each set, as (clips, rows, width)."""
+    sets = (real, *others)
     return {
-        "video": standardised(features["video"], real["video"]).flatten(1)[:, None],
-        "frame": frames.view_as(features["frames"]),
-    }
+        "frame_kernel_distance": [_standard_frames(clips["frames"], real["frames"]) for clips in sets],
+        "video_kernel_distance": [standardised(clips["video"], real["video"]).flatten(1)[:, None] for clips in sets],
+    } | {name: [clips[name] for clips in sets] for name in ("fid", "fvd") if name in real}
 
 
-def _measures(real: Features, other: Features, judge: Judge, real_clips: Tensor, clips: Tensor) -> dict[str, Weighted]:
-    measures: dict[str, Weighted]
-    measures = {name: frechet_distance(real[name], other[name]) for name in ("fid", "fvd") if name in other}
-    each = {name: other[name] for name in MEANINGS if name in other and name not in measures} | judge.verdicts(other)
-    for (kind, theirs), ours in zip(comparable(real, real).items(), comparable(other, real).values(), strict=True):
-        measures[f"{kind}_kernel_distance"] = kernel_distance(theirs, ours)
-        measures[f"{kind}_frechet_distance"] = frechet_distance(theirs, ours)
-        theirs, ours = (rows[:, rows.shape[1] // 2] for rows in (theirs, ours))
-        each[f"{kind}_precision"] = covered(ours, theirs, real_clips[:, None] != real_clips)
-        measures[f"{kind}_recall"] = _mean(covered(theirs, ours, clips[:, None] != clips), side=0)
-    return measures | {name: _mean(values, side=1) for name, values in each.items()}
+def _standard_frames(frames: Tensor, real: Tensor) -> Tensor:
+    return standardised(*(side.flatten(0, 1)[:, None] for side in (frames, real))).view_as(frames)
+
+
+def _middles(clips: Features) -> Tensor:
+    return clips["frames"][:, clips["frames"].shape[1] // 2]
+
+
+def _once(weighted: Weighted, real: Tensor, other: Tensor) -> float:
+    return weighted(torch.ones(len(real)).double(), torch.ones(len(other)).double())
 
 
 def _mean(values: Tensor, side: int) -> Weighted:
-    return lambda *weights: float(weights[side] @ values.double() / weights[side].sum())
+    """Over those that are not NaN."""
+    known, values = ~values.isnan(), values.double()
+    return lambda *weights: float(weights[side][known] @ values[known] / weights[side][known].sum())

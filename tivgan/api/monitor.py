@@ -4,13 +4,15 @@ import logging
 from contextlib import suppress
 
 from tivgan.base.files import write_atomically
-from tivgan.base.wording import printable, shown
-from tivgan.evaluation.evaluator import Data, evaluate_model, require_networks
+from tivgan.base.wording import printable
+from tivgan.evaluation.evaluator import evaluate_model, require_networks
 from tivgan.evaluation.options import Options
-from tivgan.evaluation.saved import keep_scores
+from tivgan.evaluation.reference import Data
+from tivgan.evaluation.report.words import progress_lines
 from tivgan.evaluation.team import InterruptedEvaluation, Team
 from tivgan.evaluation.warning_signs import WarningSigns
 from tivgan.formats.run_folder import RunFolder
+from tivgan.formats.scores import keep_scores, kept_scores
 from tivgan.inference.media import rows_of_frames, write_videos
 from tivgan.inference.renderer import Renderer
 from tivgan.inference.saved_model import SavedModel
@@ -20,7 +22,6 @@ from tivgan.trainer.loop import Result, Trainer
 log = logging.getLogger(__name__)
 
 _PREVIEWS = 18  # Fills a grid of six by three.
-_HEADLINES = ("video_kernel_distance", "frame_kernel_distance", "caption_accuracy")
 
 
 class Monitor:
@@ -29,7 +30,7 @@ class Monitor:
         launch, engine = trainer.job.launch, trainer.job.engine
         self._run, self._signs, self._options = RunFolder(launch.out), WarningSigns(), Options.during(launch)
         if launch.evaluate_every:
-            require_networks(trainer.job.clips, self._options, engine.device)
+            require_networks(self._options, engine.device)
         self._trackers = engine.trackers(trainer.progress.iteration) if engine.rank == 0 else None
 
     def after(self, result: Result) -> None:
@@ -69,13 +70,14 @@ class Monitor:
 
     def _evaluate(self) -> None:
         job, model = self._job, self._model()
-        result = evaluate_model(
-            model, Data(job.clips, job.clips), self._options, Team(job.engine, job.requests.pending)
-        )
+        data = Data.of_training(job.clips, model.header.frames, job.experiment.stride)
+        result = evaluate_model(model, data, self._options, Team(job.engine, job.requests.pending))
         if result and self._trackers and job.lock:
             job.lock.require()
-            keep_scores(self._run, model.header.label, result.facts())
-            values = {name: score.value for name, score in result.scores.items() if score.value is not None}
-            self._trackers.scalars({f"scores/{name}": v for name, v in values.items()}, model.header.iteration)
-            headlines = ", ".join(f"{name} {shown(values.get(name))}" for name in _HEADLINES)
-            log.info("Iteration %d: %s.", model.header.iteration, headlines)
+            keep_scores(self._run, result.facts)
+            # Clips of each length have curves of their own.
+            group, scores = f"scores-step{model.header.step}", result.facts["scores"]
+            values = {f"{group}/{name}": value for name, value in scores.items() if value is not None}
+            self._trackers.scalars(values, model.header.iteration)
+            for line in progress_lines(result.facts, kept_scores(self._run)):
+                log.info("%s", line)

@@ -10,17 +10,19 @@ from tivgan.base.errors import ConfigError
 from tivgan.cli.display import say
 
 
-def inspect(path: str, /, *, json: bool = False, verify: bool = False) -> None:
+def inspect(path: str, /, *, best: bool = False, json: bool = False, verify: bool = False) -> None:
     """Describe a run, also while it trains on another machine, or a checkpoint or a prepared dataset.
 
     Args:
         path: A run's folder, one checkpoint, or a dataset's folder or URL.
+        best: Describe the run's best checkpoint.
         json: Print one JSON object, with nothing left out.
         verify: Read every byte, and check it against its checksum.
     """
     from tivgan.formats.run_folder import RunFolder
+    from tivgan.formats.scores import best_checkpoint
 
-    local = Path(path)
+    local = best_checkpoint(Path(path)) if best else Path(path)
     run = RunFolder(local)
     if (local / "model.safetensors").is_file():
         raise ConfigError(f"{path} is an export. Its README.md describes it.")

@@ -6,10 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from tivgan.base.errors import CheckpointError
-from tivgan.base.wording import duration
+from tivgan.base.wording import duration, shown
 from tivgan.formats.header import read_header
 from tivgan.formats.migrations import FORMAT_VERSION
 from tivgan.formats.run_folder import RunFolder, read_from
+from tivgan.formats.scores import RANKED_BY, best_kept, protocol_name
 from tivgan.trainer.progress import Progress
 from tivgan.trainer.storage.ownership import read_options
 from tivgan.trainer.storage.status import Status, read_status
@@ -25,7 +26,7 @@ def describe_run(path: Path) -> tuple[dict[str, Any], str]:
     options = header.config | header.model.options
     saved = Progress(tuple(options["iterations"]), header.iteration)
     facts = header.model_dump(mode="json", exclude={"captions", "permanent"})
-    facts |= {"config": options, "training_clips": header.data.clips, "checkpoint": str(file)}
+    facts |= {"config": options, "training_clips": header.data.clips, "checkpoint": str(file), "best": None}
     lines = [
         f"Checkpoint: {file}, {duration(max(time.time() - written_at, 0))} ago.",
         f"Discriminators: {', '.join(header.discriminators)}.",
@@ -34,6 +35,12 @@ def describe_run(path: Path) -> tuple[dict[str, Any], str]:
     ]
     if path.is_file():
         return facts, "\n".join([f"{path}: {_position(saved)}.", *lines])
+    for best in best_kept(run)[:1]:
+        facts["best"] = str(run.checkpoint_path(best.label))
+        lines.append(
+            f"Best: {facts['best']}, with {' + '.join(RANKED_BY)} = {shown(best.distance)} "
+            f"({protocol_name(best.facts)})."
+        )
     if status is None or (status.state == "failed" and saved.done and status.iteration <= header.iteration):
         status = _implied_by(saved)  # What failed came after the last state was saved.
     # Only a launch that is still running is further on than its checkpoint, or on a longer schedule.
@@ -46,7 +53,7 @@ def _before_the_first_checkpoint(run: RunFolder, status: Status) -> tuple[dict[s
     options = _options(run)
     progress = Progress(tuple(options["iterations"]), status.iteration)
     facts = {"format_version": FORMAT_VERSION} | dict.fromkeys(
-        ("stage", "step", "iteration", "discriminators", "training_clips")
+        ("stage", "step", "iteration", "discriminators", "training_clips", "best")
     )
     return (
         facts | {"config": options, "checkpoint": None, "status": _facts(status, progress)},

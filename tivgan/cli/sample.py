@@ -63,6 +63,8 @@ class Options:
     """Enlarge this many times."""
     labels: bool = False
     """Write each caption below its video."""
+    best: bool = False
+    """Take the run's best checkpoint, and not its newest."""
     revision: str | None = None
     """For a model on the hub: a branch, tag or commit."""
 
@@ -96,9 +98,10 @@ def main(arguments: Sequence[str]) -> None:
     else:
         require_known_format(out)
         require_replaceable(out)
+    from tivgan.formats.scores import best_checkpoint
     from tivgan.inference.saved_model import load_model
 
-    model = load_model(options.run, revision=options.revision)
+    model = load_model(best_checkpoint(Path(options.run)) if options.best else options.run, revision=options.revision)
     captions = list(islice(cycle(captions or model.text.captions), options.count or len(captions)))
     frames = options.frames or model.header.frames
     at_once = 1 if options.to_folder else len(captions)

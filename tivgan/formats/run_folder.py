@@ -63,9 +63,6 @@ class RunFolder:
     def checkpoint_path(self, label: str) -> Path:
         return self.checkpoint_folder / f"{label}.safetensors"
 
-    def scores_path(self, label: str) -> Path:
-        return self.scores / f"{label}.json"
-
     def checkpoints(self) -> dict[int, Path]:
         """By iteration, oldest first. Files that the user has put there under other names are not ours to touch."""
         named = ((_NAME.fullmatch(path.name), path) for path in self.checkpoint_folder.glob("*.safetensors"))

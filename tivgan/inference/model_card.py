@@ -7,6 +7,7 @@ from typing import Any
 from tivgan.base.wording import printable, shortened, shown
 from tivgan.formats.export import CONFIG, ENCODER
 from tivgan.formats.header import Header
+from tivgan.formats.scores import protocol_name
 
 
 def model_card(header: Header, captions: list[str], scores: dict[str, Any] | None) -> str:
@@ -38,6 +39,12 @@ def model_card(header: Header, captions: list[str], scores: dict[str, Any] | Non
     ]
     if scores is None:
         return "\n".join([*lines, "This model has not been evaluated.\n"])
+    if verdict := scores.get("verdict"):  # Version 0.1.0 gave none.
+        lines += [f"- {name.capitalize()}? **{line['answer']}**. {line['because']}" for name, line in verdict.items()]
+        lines.append("")
+    lines.append(f"Scored by {protocol_name(scores)}.\n")
+    if overlap := scores.get("overlap"):
+        lines.append(f"Held-out clips that are not new to training: {len(overlap)}.\n")
     if scores["protocol"]["reference"].get("trained_on"):
         lines.append("These are against the clips that the model was trained on, so none of them is held out.\n")
     lines += ["| Score | Value | Spread | Real clips |", "|---|---|---|---|"]

@@ -114,7 +114,7 @@ function showTraining({ status, sample, scores }) {
   element("status").textContent = status ? `The run is ${status.state}, at iteration ${status.iteration}${left}.` : "";
   if (sample && sample !== shown.sample) Object.assign(element("sample"), { src: `/sample.gif?${sample}`, hidden: false });
   const names = Object.keys(scores[0] ?? {});
-  const cell = (value) => make("td", value === null ? "-" : Number.isInteger(value) ? value : Number(value).toFixed(3));
+  const cell = (value) => make("td", typeof value === "number" && !Number.isInteger(value) ? value.toFixed(3) : (value ?? "-"));
   const table = element("scores");
   table.replaceChildren();
   table.insertRow().append(...names.map((name) => make("th", name.replaceAll("_", " "))));

@@ -1,6 +1,5 @@
 """What the page shows: a model's clips and, for a run, how its training goes. It follows the newest checkpoint."""
 
-import json
 import threading
 from contextlib import suppress
 from functools import lru_cache
@@ -15,6 +14,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from tivgan.base.errors import ConfigError, TivganError
 from tivgan.base.wording import clean_caption
 from tivgan.formats.run_folder import RunFolder
+from tivgan.formats.scores import main_history
 from tivgan.inference.media import encode_videos
 from tivgan.inference.pipeline import Pipeline
 from tivgan.inference.provenance import provenance
@@ -126,13 +126,11 @@ class Studio:
         return max((path for path in files if not path.is_symlink()), default=None)
 
     def _scores(self) -> list[dict[str, Any]]:
-        rows = []
-        for path in sorted(self._run.scores.glob("[0-9]*.json"))[-_SCORES_SHOWN:]:
-            with suppress(OSError, ValueError, KeyError, TypeError):
-                facts = json.loads(path.read_bytes())
-                place = {name: facts["protocol"][name] for name in ("iteration", "frames")}
-                rows.append(place | {name: facts["scores"].get(name) for name in _HEADLINES})
-        return rows
+        return [
+            {"iteration": scored.iteration, "frames": scored.frames, "protocol": scored.protocol}
+            | {name: scored.facts["scores"].get(name) for name in _HEADLINES}
+            for scored in main_history(self._run)[-_SCORES_SHOWN:]
+        ]
 
     def _newest_checkpoint(self) -> tuple[Path, int] | None:
         paths = list(self._run.checkpoints().values())

@@ -9,6 +9,7 @@ from tivgan.base.locks import Lock
 from tivgan.formats.checkpoint import Checkpoint, write_checkpoint
 from tivgan.formats.header import read_header
 from tivgan.formats.run_folder import RunFolder
+from tivgan.formats.scores import best_kept
 from tivgan.formats.tensors import snapshot
 
 
@@ -60,7 +61,8 @@ class Saver:
             write_checkpoint(self._run.checkpoint_path(header.label), checkpoint, self._run.scratch)
         finally:
             self._lock.require()
-        for path in list(self._run.checkpoints().values())[: -self._keep]:
+        best = {scored.iteration for scored in best_kept(self._run)}
+        for iteration, path in list(self._run.checkpoints().items())[: -self._keep]:
             with suppress(TivganError, FileNotFoundError):  # One that cannot be read is left for its owner to judge.
-                if not read_header(path).permanent:
+                if iteration not in best and not read_header(path).permanent:
                     path.unlink()
