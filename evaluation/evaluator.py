@@ -60,7 +60,7 @@ class Evaluator:
     """
 
     def __init__(self, data: Data, shape: Shape, options: Options, device: torch.device, team: Team) -> None:
-        self._data, self._shape, self._team, self._seed = data, shape, team, options.seed
+        self._data, self._shape, self._team, self.seed = data, shape, team, options.seed
         count, seed, home = options.count, options.seed, data.training or data.reference
         self.reference = draw(data.reference, shape, seed, range(count))
         self.lent = draw(data.reference, shape, seed, range(count, 2 * count))
@@ -80,6 +80,7 @@ class Evaluator:
             "balance": shape.balance,
             **describer.looks_protocol(shape.size),
             **describer.traits_protocol(),
+            "scores_version": summary.VERSION,
             "bootstraps": summary.BOOTSTRAPS,
         }
         self.protocol = {"id": protocol_id(settings), **settings, "frames": shape.frames}
@@ -117,6 +118,7 @@ class Evaluator:
             return measured(key, windows, lambda rows: describer.traits(*windows.read(rows)))
 
         def measured(key: object, windows: Draw, describe: Callable[[range], Features]) -> Features:
+            describer.extractor.forget()
             return cached(key, team, lambda: team.gather(len(windows), describe, "real clips"))
 
         reference, sound, lent = looks(self.reference), looks(self._sound), traits(self.lent)
@@ -142,7 +144,7 @@ class Evaluator:
 
         def scored(windows: Draw, looks: Features, sound: Features, more: dict[str, Any]) -> dict[str, summary.Score]:
             measures = more | summary.against(looks, windows.recordings, sound, made, real.fidelity)
-            return summary.with_spreads(measures, windows.recordings, lenders, self._seed, alone)
+            return summary.with_spreads(measures, windows.recordings, lenders, self.seed, alone)
 
         scores = scored(self.reference, real.reference, real.sound, means)
         training = summary.columns(scored(self._sound, real.sound, real.reference, {})) if self._held_out else None
@@ -166,21 +168,23 @@ def require_networks(options: Options, device: torch.device) -> None:
     Describer(options, device)
 
 
-def evaluator_for(model: SavedModel, data: Data, options: Options, team: Team) -> Evaluator:
+def shape_of(model: SavedModel) -> Shape:
     header = model.header
-    shape = Shape(model.spec.size, header.frames, header.config["stride"], header.config["balance"])
-    return Evaluator(data, shape, options, model.device, team)
+    return Shape(model.spec.size, header.frames, header.config["stride"], header.config["balance"])
 
 
 def evaluate_model(model: SavedModel, data: Data, options: Options, team: Team) -> Evaluation | None:
-    evaluator, render, header = evaluator_for(model, data, options, team), Renderer(model), model.header
-    vectors = data.reference.vectors([sample.caption for sample in evaluator.lent.samples])
-    texts = model.text.projection(torch.from_numpy(vectors))
+    return score_model(model, Evaluator(data, shape_of(model), options, model.device, team))
+
+
+def score_model(model: SavedModel, evaluator: Evaluator) -> Evaluation | None:
+    render, header, lent = Renderer(model), model.header, evaluator.lent
+    texts = model.text.projection(torch.from_numpy(lent.clips.vectors([sample.caption for sample in lent.samples])))
 
     def make(rows: range) -> tuple[Tensor, Tensor]:
-        seed, chosen = 2 * options.count * options.seed + rows.start, texts[rows.start : rows.stop]
-        partners = render(chosen, seed + options.count, header.frames // 2 + 1)[:, -1]
-        return torch.from_numpy(render(chosen, seed, header.frames)), torch.from_numpy(partners)
+        seed, chosen = 2 * len(lent) * evaluator.seed + rows.start, texts[rows.start : rows.stop]
+        partners = render(chosen, seed + len(lent), lent.shape.frames // 2 + 1)[:, -1]
+        return torch.from_numpy(render(chosen, seed, lent.shape.frames)), torch.from_numpy(partners)
 
     result = evaluator(make)
     if result:

@@ -1,8 +1,10 @@
-"""Finding the data that a model on disk is scored against."""
+"""Evaluating a model on disk: finding its data, and keeping the scores with its run."""
 
 import logging
+import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import torch
 
@@ -10,7 +12,8 @@ from tivgan.base.errors import ConfigError, DataError
 from tivgan.evaluation.options import cache_folder
 from tivgan.evaluation.reference import Data
 from tivgan.evaluation.team import Team
-from tivgan.formats.run_folder import run_holding
+from tivgan.formats.run_folder import RunFolder, run_holding
+from tivgan.formats.scores import keep_scores
 from tivgan.inference.saved_model import SavedModel
 from tivgan.models.text.conditioning import MAX_KNOWN_CAPTIONS
 from tivgan.models.text.fine_tuning import reads_alike
@@ -41,6 +44,15 @@ def find_data(model: SavedModel, run: Path, given: Sequence[str], team: Team) ->
     if training is None:
         log.warning("The training data is not at %s, so replays cannot be looked for.", wanted.name)
     return Data(reference, training)
+
+
+def is_writable_run(run: RunFolder) -> bool:
+    return run.checkpoint_folder.is_dir() and os.access(run.path, os.W_OK)
+
+
+def keep_if_in_a_run(run: RunFolder, facts: dict[str, Any]) -> None:
+    if is_writable_run(run):
+        keep_scores(run, facts)
 
 
 def _if_trained_on(model: SavedModel, datasets: Sequence[Dataset]) -> ClipSet | None:

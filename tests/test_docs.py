@@ -26,6 +26,7 @@ APPENDED = {
     "train": BRIEF,
     "ablate": [*BRIEF, "--studies", "growth", "--seeds", "0"],
     "evaluate": ["--count", "16"],
+    "compare": ["--count", "16"],
 }
 
 

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
 from tivgan.base.errors import CheckpointError
 from tivgan.evaluation.evaluator import Evaluation
@@ -15,16 +14,15 @@ from tivgan.evaluation.reference import Data
 from tivgan.evaluation.report import words
 from tivgan.evaluation.report.charts import loss_chart, score_chart
 from tivgan.evaluation.report.html import embedded, svg_uri, uri, write_page
+from tivgan.evaluation.report.samples import sample_rows
 from tivgan.evaluation.scores.summary import MEANINGS
 from tivgan.formats.run_folder import RunFolder
 from tivgan.formats.scores import as_scored, histories, kept_scores, protocol_name
 from tivgan.inference.media import encode_videos
 from tivgan.inference.renderer import Renderer
 from tivgan.inference.saved_model import SavedModel, load_model
-from tivgan.shards.reading.dataset import Window
 from tivgan.trainer.storage.metrics import read_rows
 
-_CAPTIONS = 16
 _CLIPS = 4
 _NEIGHBOURS = 12
 
@@ -44,7 +42,8 @@ def write_report(path: Path, name: str, model: SavedModel, data: Data, result: E
         meanings=MEANINGS,
         notes=words.notes(facts),
         progress=_progress(facts, run),
-        samples=list(_samples(model, result)),
+        titles=["Generated"],
+        samples=list(sample_rows([model], result.reference, _CLIPS)),
         growth=list(_growth(model, run)),
         losses=_losses(model, run),
         threshold=facts["protocol"]["replay_threshold"],
@@ -60,19 +59,6 @@ def _progress(facts: dict[str, Any], run: RunFolder) -> dict[str, str] | None:
         return None
     chart = svg_uri(score_chart({"": history}, words.HEADLINES))
     return {"chart": chart, "protocol": protocol_name(history[-1].facts), "trend": words.trend(history)}
-
-
-def _samples(model: SavedModel, result: Evaluation) -> Iterator[dict[str, str]]:
-    reference, header, render = result.reference, model.header, Renderer(model)
-    windows: dict[int, list[Window]] = {}
-    for sample in reference.samples:
-        windows.setdefault(sample.caption, []).append(sample.window)
-    for number, caption in enumerate(sorted(list(windows)[:_CAPTIONS], key=reference.clips.captions.__getitem__)):
-        texts = model.text.projection(torch.from_numpy(reference.clips.vectors([caption] * _CLIPS)))
-        made = render(texts, number * _CLIPS, header.frames)
-        real = reference.clips.read(windows[caption][:_CLIPS], reference.shape.size).reshape(-1, *made.shape[1:])
-        clips = {"made": embedded(made, header.fps), "real": embedded(real, header.fps)}
-        yield {"caption": reference.clips.captions[caption], **clips}
 
 
 def _growth(model: SavedModel, run: RunFolder) -> Iterator[dict[str, Any]]:

@@ -55,12 +55,12 @@ def frechet_distance(real: Tensor, other: Tensor) -> Weighted:
     return distance
 
 
-def covered(real: Tensor, others: Tensor, strangers: Tensor) -> Tensor:
+def covered(real: Tensor, others: Tensor, sound: Tensor, strangers: Tensor) -> Tensor:
     """1 for each `real` point that has one of `others` as near as its fifth neighbour, else 0 (Naeem et al. 2020).
 
-    Only `strangers`, a (real, real) mask, count as neighbours: windows of one recording would leave no radius. A point
-    with too few of them gets NaN.
+    The nearest of them must also be `sound`, since one blob in the middle lies near very many. Only `strangers`, a
+    (real, real) mask, count as neighbours: windows of one recording would leave no radius. With too few, it is NaN.
     """
     radii = torch.cdist(real, real).masked_fill_(~strangers, torch.inf).kthvalue(_NEAREST, dim=1).values
-    found = (torch.cdist(real, others) <= radii[:, None]).any(1)
-    return found.double().masked_fill_(radii.isinf(), torch.nan)
+    distance, nearest = torch.cdist(real, others).min(1)
+    return ((distance <= radii) & sound[nearest]).double().masked_fill_(radii.isinf(), torch.nan)

@@ -61,7 +61,8 @@ def _quantile_by_recording(likeness: Tensor, recordings: Sequence[str]) -> float
     numbers = numbered(recordings)
     weights, order = 1 / numbers.bincount()[numbers].double(), likeness.argsort()
     below = weights[order].cumsum(0) / weights.sum()
-    return float(likeness[order][below >= _UNSEEN_BELOW][0])
+    quantile = float(likeness[order][below >= _UNSEEN_BELOW][0])
+    return quantile + (1 - quantile) / len(set(recordings))  # A few recordings understate how near the next can come.
 
 
 def _search_middles(neighbours: Neighbours, held_out: ClipSet, clips: list[int], team: Team) -> Features:

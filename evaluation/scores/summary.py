@@ -15,13 +15,14 @@ from tivgan.evaluation.scores.distances import Weighted, covered, frechet_distan
 from tivgan.evaluation.scores.fidelity import Fidelity
 from tivgan.evaluation.team import Team
 
+VERSION = 2  # Of the scores' definitions. Raise it with any change, so that unlike scores share no protocol.
 BOOTSTRAPS = 32
 
 MEANINGS = {
     "frame_kernel_distance": "Single frames against real ones. Lower is better.",
     "video_kernel_distance": "Looks and motion against the real clips. Lower is better.",
     "fidelity": "Share of frames that are taken for sound real ones, and not for ruined ones.",
-    "coverage": "Share of real frames that have such a frame near them.",
+    "coverage": "Share of real frames whose nearest generated frame is close to them, and sound.",
     "caption_accuracy": "Share of clips that show their caption.",
     "caption_match": "Share of clips for which X-CLIP, with no fitting, picks their caption.",
     "caption_top_5": "Share of clips whose caption is among the five best matches.",
@@ -57,7 +58,7 @@ def against(
 
     def reached(clips: Features) -> Tensor:
         middles = _middles(clips)
-        return covered(_middles(real), middles[fidelity(middles[:, None])[:, 0]], numbers[:, None] != numbers)
+        return covered(_middles(real), middles, fidelity(middles[:, None])[:, 0], numbers[:, None] != numbers)
 
     as_many = rows_of(sound, slice(len(made["frames"])))
     return measures | {"coverage": Measure(_mean(reached(made), side=0), float(reached(as_many).nanmean()))}
@@ -65,7 +66,7 @@ def against(
 
 def each_clip(made: Mapping[str, Tensor], real: Mapping[str, Tensor]) -> dict[str, Measure]:
     """The scores that are means over the clips."""
-    names = [name for name in made if name in MEANINGS]
+    names = [name for name in MEANINGS if name in made and name in real]
     return {name: Measure(_mean(made[name], side=1), float(real[name].double().mean())) for name in names}
 
 

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 from tivgan.base.wording import shown
 from tivgan.evaluation.scores.summary import Score
 
-_YES, _PARTLY = 0.7, 0.4  # The lowest place that earns each answer.
+_THIRDS = 2 / 3, 1 / 3  # The lowest places that earn "yes" and "partly".
+_STRICT = 0.85, 0.5  # For replays: a model that redraws every third clip is not drawing new ones.
 _FLICKERING = 2  # Grey levels a frame, on top of the real clips' own.
 _FEWEST_FOUND = 0.75  # Of the training clips themselves, for `replayed` to be believed.
 _CANNOT = "cannot judge"
@@ -71,15 +72,15 @@ def verdict(scores: Mapping[str, Score], anchors: Anchors, judge: Mapping[str, A
         "moving": _answer(moving, "The real clips do not move." if "motion" in scores else "It draws single frames."),
         "obedient": _answer(obedient, _why_not_obedient(judge)),
         "varied": _answer(varied, "The real clips are all alike."),
-        "new": _answer(new, _why_not_new(anchors.copied)),
+        "new": _answer(new, _why_not_new(anchors.copied), _STRICT),
     }
 
 
-def _answer(readings: list[_Reading], otherwise: str) -> dict[str, Any]:
+def _answer(readings: list[_Reading], otherwise: str, levels: tuple[float, float] = _THIRDS) -> dict[str, Any]:
     if not readings:
         return {"answer": _CANNOT, "place": None, "because": otherwise, "advice": None}
     place, because, advice = min(readings, key=lambda reading: reading.place)
-    answer = "yes" if place >= _YES else "partly" if place >= _PARTLY else "no"
+    answer = "yes" if place >= levels[0] else "partly" if place >= levels[1] else "no"
     return {"answer": answer, "place": place, "because": because, "advice": None if answer == "yes" else advice}
 
 

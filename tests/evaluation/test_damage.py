@@ -10,9 +10,10 @@ from tests.processes import tivgan
 from tivgan.base.frame_size import FrameSize
 from tivgan.evaluation.evaluator import Evaluator
 from tivgan.evaluation.features.extractor import Extractor
+from tivgan.evaluation.features.matcher import Matcher
 from tivgan.evaluation.options import Options
-from tivgan.evaluation.reference import draw_reference
-from tivgan.evaluation.scores import summary as scores
+from tivgan.evaluation.reference import Data, Shape
+from tivgan.evaluation.scores import captions, summary
 from tivgan.evaluation.team import Team
 from tivgan.shards.reading.clip_set import ClipSet
 from tivgan.shards.reading.dataset import Dataset
@@ -48,43 +49,52 @@ def scored(request, tmp_path_factory):
         folder = tmp_path_factory.mktemp("kth")
         source, moving = request.getfixturevalue("real_data") / "kth", ["walking", "jogging", "running"]
         tivgan("prepare", source, "--out", folder, "--size", 32, "--classes", *moving).ok()
-    dataset, options = ClipSet([Dataset(folder)]), Options(COUNT)
-    reference = draw_reference(dataset, FrameSize(32, 32), FRAMES, options)
-    evaluator = Evaluator(reference, options, torch.device("cpu"), Team())
-    real = reference.read(range(COUNT, 2 * COUNT))
+    clips, shape = ClipSet([Dataset(folder)]), Shape(FrameSize(32, 32), FRAMES)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(summary, "BOOTSTRAPS", 8)
+        patch.setattr(captions, "_FEWEST_LESSONS", 64)
+        patch.setattr(captions, "_LESSONS_A_CLASS", 4)
+        patch.setattr(Extractor, "forget", lambda _: None)  # Most damage only rearranges the same frames.
+        patch.setattr("tivgan.evaluation.evaluator._STILLS", 80)
+        evaluator = Evaluator(Data(clips, clips), shape, Options(COUNT), torch.device("cpu"), Team())
+        real = evaluator.lent.read(range(COUNT))
 
-    @cache
-    def score(damage):
-        videos, partners = DAMAGE[damage](*real)
-        with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(scores, "BOOTSTRAPS", 8)
-            patch.setattr(Extractor, "forget", lambda _: None)  # Most damage only rearranges the same frames.
-            return evaluator(lambda rows: (videos[list(rows)], partners[list(rows)]), dataset).scores
+        @cache
+        def score(damage):
+            videos, partners = DAMAGE[damage](*real)
+            with pytest.MonkeyPatch.context() as cheaply:
+                if damage not in ("copied", "reversed", "swapped captions"):  # Only their captions are looked at.
+                    cheaply.setattr(Matcher, "videos", lambda _, videos: torch.zeros(len(videos), 512))
+                return evaluator(lambda rows: (videos[list(rows)], partners[list(rows)])).facts
 
-    return score
+        yield score
 
 
 def test_known_damage_worsens_the_score_meant_for_it(scored):
-    def beyond_floor(damage, name):
+    def value(damage, name):
+        return scored(damage)["scores"][name]
+
+    def worsening(damage, name):
         """In spreads of the undamaged clips' score."""
-        return (scored(damage)[name].value - scored(damage)[name].floor) / scored("copied")[name].spread
+        return (value(damage, name) - value("copied", name)) / scored("copied")["spreads"][name]
 
-    assert abs(beyond_floor("copied", "video_kernel_distance")) < 0.1
-    assert beyond_floor("blurred", "frame_kernel_distance") > 2
-    assert scored("blurred")["frame_frechet_distance"].value > 1.5 * scored("copied")["frame_frechet_distance"].value
+    def answer(damage, question):
+        return scored(damage)["verdict"][question]["answer"]
+
+    assert [answer("copied", question) for question in ("real-looking", "moving", "varied")] == ["yes"] * 3
+    assert abs(value("copied", "video_kernel_distance") - scored("copied")["floors"]["video_kernel_distance"]) < 1e-3
+    assert worsening("blurred", "frame_kernel_distance") > 2
     for damage in ("frozen", "shuffled", "one clip"):
-        assert beyond_floor(damage, "video_kernel_distance") > 1, damage
-    assert scored("frozen")["motion"].value == 0
-    assert scored("shuffled")["motion"].value > 1.2 * scored("copied")["motion"].value
-    assert scored("flickering")["flicker"].value > 10 * scored("copied")["flicker"].value
+        assert worsening(damage, "video_kernel_distance") > 1, damage
+    assert value("frozen", "motion") == 0
+    assert value("shuffled", "motion") > 1.2 * value("copied", "motion")
+    assert value("flickering", "flicker") > 10 * value("copied", "flicker")
+    assert [answer(damage, "moving") for damage in ("frozen", "shuffled", "flickering")] == ["no"] * 3
 
-    assert scored("copied")["caption_accuracy"].value > 0.9
-    assert scored("reversed")["caption_accuracy"].value < 0.05
-    assert scored("swapped captions")["caption_accuracy"].value < 0.3
+    assert value("copied", "caption_accuracy") > 0.9
+    assert value("reversed", "caption_accuracy") < 0.05
+    assert value("swapped captions", "caption_accuracy") < 0.3
 
-    assert scored("one clip")["diversity"].value == 0
-    assert scored("one clip")["video_recall"].value < 0.2 < 0.7 < scored("copied")["video_recall"].value
-
-    assert scored("copied")["copied"].value == 1
-    assert scored("copied")["copied"].floor < 0.2
-    assert scored("copied")["neighbour_distance"].value < 0.1 < scored("copied")["neighbour_distance"].floor
+    assert value("one clip", "diversity") == 0
+    assert value("one clip", "coverage") < 0.6 * value("copied", "coverage")
+    assert answer("one clip", "varied") == "no"

@@ -39,6 +39,18 @@ def test_frames_of_one_clip_are_never_paired():
     assert fourfold(*once) == pytest.approx(float(poly_mmd(real, other)))
 
 
-def test_a_point_is_covered_within_the_third_neighbours_distance():
-    cover, points = torch.arange(6.0)[:, None], torch.tensor([[-2.9], [-3.1], [2.5]])
-    assert covered(points, cover, ~torch.eye(6, dtype=torch.bool)).tolist() == [True, False, True]
+def test_sets_may_differ_in_clips_and_in_frames():
+    real, other = features(50, 8), features(20, 8, 0.4, seed=1)
+    once = torch.ones(50).double(), torch.ones(20).double()
+    single = kernel_distance(real[:, None], other[:, None])(*once)
+    assert kernel_distance(real[:, None].expand(-1, 4, -1), other[:, None])(*once) == pytest.approx(single)
+
+
+def test_a_point_is_covered_by_a_sound_one_within_its_fifth_strangers_distance():
+    real, everyone, yes = torch.arange(8.0)[:, None], ~torch.eye(8, dtype=torch.bool), torch.tensor([True])
+    assert covered(real, torch.tensor([[-3.1]]), yes, everyone).tolist() == [1, 0, 0, 0, 0, 0, 0, 0]
+    assert covered(real, real[[2, 5]], torch.tensor([True, False]), everyone).tolist() == [1, 1, 1, 1, 0, 0, 0, 0]
+    recordings = torch.tensor([0, 0, 0, 0, 0, 1, 1, 2])
+    found = covered(real, torch.tensor([[12.0]]), yes, recordings[:, None] != recordings)
+    assert found[:5].isnan().all()
+    assert found[5:].tolist() == [0, 0, 1]

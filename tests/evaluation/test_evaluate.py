@@ -1,26 +1,26 @@
 import hashlib
 import json
-import os
+import re
 import shutil
 import signal
-import subprocess
 import time
 from dataclasses import replace
-from html.parser import HTMLParser
 
 import numpy as np
 import pytest
 import torch
 from PIL import Image
 
+from tests.evaluation.pages import in_a_browser
 from tests.footage import prepare as prepare_videos
 from tests.footage import write_video
 from tests.processes import TINY, Running, briefly, tivgan
 from tests.runs import assert_identical, checkpoints
 from tests.trainer.test_training_data import drawn as some_shapes
-from tivgan.evaluation.scores import neighbours
-from tivgan.evaluation.team import Team
-from tivgan.shards.reading.clip_set import ClipSet
+from tivgan.evaluation.features.extractor import PixelInput
+from tivgan.evaluation.features.matcher import Matcher
+from tivgan.evaluation.options import Options
+from tivgan.models.pretrained import find_pretrained
 from tivgan.shards.reading.dataset import Dataset
 from tivgan.shards.writing import demo
 from tivgan.shards.writing.prepare import prepare
@@ -31,7 +31,7 @@ MARKUP = '<img src=x onerror="alert(1)"> & </td><script>document.title="owned"</
 
 def evaluate(model, *more, before=briefly, **options):
     output = tivgan("evaluate", model, "--count", 16, "--json", *more, before=before, **options).ok().output
-    return json.loads(output[output.index("{") :])
+    return json.JSONDecoder().raw_decode(output, output.index("{"))[0]
 
 
 class Renamed(demo.DrawnShape):
@@ -51,10 +51,14 @@ def drawn(folder, captions):
 
 def test_every_score_has_its_floor_spread_and_protocol(run_copy, shapes):
     facts = evaluate(run_copy)
-    assert {"video_kernel_distance", "caption_accuracy", "copied", "flicker"} <= facts["scores"].keys()
+    assert {"video_kernel_distance", "caption_accuracy", "replayed", "fidelity", "flicker"} <= facts["scores"].keys()
     for part in ("scores", "floors", "spreads"):
         assert facts[part].keys() == facts["scores"].keys()
         assert all(isinstance(value, float) for value in facts[part].values())
+    assert list(facts["verdict"]) == ["real-looking", "moving", "obedient", "varied", "new"]
+    assert facts["verdict"]["real-looking"]["answer"] == "no"
+    assert "Train for longer" in facts["verdict"]["real-looking"]["advice"]
+    assert (facts["training"], facts["overlap"]) == (None, [])
     assert not {"fid", "fvd"} & facts["scores"].keys()
     assert facts["scores"]["video_kernel_distance"] > facts["floors"]["video_kernel_distance"] + 1
     protocol = facts["protocol"]
@@ -70,16 +74,17 @@ def test_every_score_has_its_floor_spread_and_protocol(run_copy, shapes):
     assert on_three["scores"] == pytest.approx(facts["scores"], rel=0.02, abs=0.02)
 
     tivgan("export", run_copy, "--out", run_copy / "model").ok()
-    assert "video_kernel_distance" in (run_copy / "model/README.md").read_text()
+    for words in ("video_kernel_distance", "Real-looking? **no**", protocol["id"], "none of them is held out"):
+        assert words in (run_copy / "model/README.md").read_text()
     tivgan("evaluate", run_copy / "model").refused("Name it with --data")
     assert evaluate(run_copy / "model", "--data", shapes) == facts
 
 
 def describe_generated_clips_only():
-    from tivgan.evaluation.reference import Reference
+    from tivgan.evaluation.reference import Draw
 
     briefly()
-    Reference.read = None
+    Draw.read = None
 
 
 def test_step_0_is_scored_without_motion(run_copy):
@@ -87,6 +92,7 @@ def test_step_0_is_scored_without_motion(run_copy):
     assert facts["protocol"]["frames"] == 1
     assert "video_kernel_distance" in facts["scores"]
     assert "motion" not in facts["scores"]
+    assert facts["verdict"]["moving"]["answer"] == "cannot judge"
 
 
 def test_evaluating_on_two_ranks_while_training_changes_no_bit(train, tmp_path):
@@ -95,7 +101,7 @@ def test_evaluating_on_two_ranks_while_training_changes_no_bit(train, tmp_path):
     output = tivgan(*scored, ranks=2, before=briefly).ok().output
     assert_identical(tmp_path / "scored", tmp_path / "plain")
     assert "Iteration 7: video_kernel_distance" in output
-    assert [path.stem for path in sorted((tmp_path / "scored/scores").iterdir())] == [
+    assert [path.stem[:15] for path in sorted((tmp_path / "scored/scores").iterdir())] == [
         "000000007-step1",
         "000000012-step2",
     ]
@@ -109,10 +115,10 @@ def test_a_signal_ends_an_evaluation_and_the_run_is_saved(train, tmp_path):
 
 
 def score_slowly():
-    from tivgan.evaluation import evaluator
+    from tivgan.evaluation.scores import summary
 
     briefly()
-    evaluator.all_scores = lambda *parts, usual=evaluator.all_scores: (time.sleep(25), usual(*parts))[1]
+    summary.with_spreads = lambda *parts, usual=summary.with_spreads: (time.sleep(25), usual(*parts))[1]
 
 
 def test_scoring_may_take_longer_than_the_ranks_timeout(train, tmp_path):
@@ -120,13 +126,32 @@ def test_scoring_may_take_longer_than_the_ranks_timeout(train, tmp_path):
     assert "Iteration 12: video_kernel" in tivgan(*arguments, ranks=2, before=score_slowly).ok().output
 
 
-def test_the_scores_and_the_card_speak_of_the_clips_that_were_trained_on(train, tmp_path):
+def test_the_held_out_part_is_the_reference_and_the_training_part_stands_beside_it(train, tmp_path):
     data = some_shapes(tmp_path / "data", range(12), lambda number: "test" if number < 4 else "train")
-    tivgan(*train(tmp_path / "run", "--data", data, "--iterations", 1)).ok()
-    reference = evaluate(tmp_path / "run")["protocol"]["reference"]
-    assert (reference["clips"], reference["splits"]) == (8, {"train": 8})
+    tivgan(*train(tmp_path / "run", "--data", data, "--iterations", 1, 1)).ok()
+    facts = evaluate(tmp_path / "run")
+    parts = [
+        (facts["protocol"][part]["clips"], facts["protocol"][part]["splits"]) for part in ("reference", "training")
+    ]
+    assert parts == [(4, {"test": 4}), (8, {"train": 8})]
+    assert facts["floors"]["frame_kernel_distance"] > 0.1, "training clips are not the held-out ones"
+    assert facts["training"]["scores"]["frame_kernel_distance"] != facts["scores"]["frame_kernel_distance"]
+    alone = evaluate(tmp_path / "run", "--data", some_shapes(tmp_path / "test", range(4)))
+    assert (alone["scores"], alone["training"]) == (facts["scores"], facts["training"])
+    on_two = evaluate(tmp_path / "run", ranks=2, env={"TIVGAN_CACHE": tmp_path / "empty"})
+    assert on_two["scores"] == pytest.approx(facts["scores"], rel=0.02, abs=0.02)
+    output = tivgan("evaluate", tmp_path / "run", "--count", 16, before=briefly).ok().output
+    assert re.search(r"real-looking\? +no .*score +held out +spread +floor +training", output, re.DOTALL)
     tivgan("export", tmp_path / "run", "--out", tmp_path / "model").ok()
-    assert "none of them is held out" in (tmp_path / "model/README.md").read_text()
+    assert "16 held-out windows" in (tmp_path / "model/README.md").read_text()
+
+
+def test_one_held_out_clip_is_too_few_to_score_against(train, tmp_path):
+    data = some_shapes(tmp_path / "data", range(6), lambda number: "train" if number else "test")
+    tivgan(*train(tmp_path / "run", "--data", data, "--iterations", 1)).ok()
+    output = tivgan("evaluate", tmp_path / "run", "--count", 16, before=briefly).ok().output
+    assert "scores are against the training clips" in output
+    assert "16 training windows" in output
 
 
 def test_data_from_another_folder_encoder_of_equal_width_is_refused(tmp_path):
@@ -147,35 +172,25 @@ def test_data_from_another_folder_encoder_of_equal_width_is_refused(tmp_path):
     refused.refused("another text encoder")
 
 
-class Page(HTMLParser):
-    def __init__(self, html):
-        super().__init__()
-        self.tags, self.sources, self.text = set(), [], ""
-        self.feed(html)
-
-    def handle_starttag(self, tag, attributes):
-        self.tags.add(tag)
-        self.sources += [value for name, value in attributes if name in ("src", "href")]
-
-    def handle_data(self, data):
-        self.text += data
-
-
 def test_the_report_stands_alone_and_captions_stay_text(tmp_path, require):
     require("chromium")
     data, run = drawn(tmp_path / "data", [MARKUP, "plain"] * 3), tmp_path / "run"
     tivgan("train", "--data", data, "--out", run, *TINY, "--iterations", 2, 2, "--log-every", 1).ok()
-    assert "report.html" in tivgan("evaluate", run, "--count", 16).ok().output
-    alone = shutil.move(run / "report.html", tmp_path / "alone.html")
-    quiet = ["--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking"]
-    quiet += ["--disable-component-update", "--disable-sync", f"--user-data-dir={tmp_path}/profile"]
-    browser = ["chromium", "--headless", *quiet, *["--no-sandbox"] * (os.geteuid() == 0), alone.as_uri()]
-    picture = [f"--screenshot={tmp_path}/page.png", "--window-size=1100,1600"]
-    page = Page(subprocess.run([*browser, "--dump-dom", *picture], capture_output=True, text=True, check=True).stdout)
+    evaluate(checkpoints(run)[0])
+    assert "report.html" in tivgan("evaluate", run, "--count", 16, before=briefly).ok().output
+    page = in_a_browser(shutil.move(run / "report.html", tmp_path / "alone.html"), tmp_path)
     assert MARKUP in page.text
     assert "script" not in page.tags
     assert all(source.startswith("data:image/") for source in page.sources)
-    for heading in ("Scores", "Samples", "Growth", "Losses", "Nearest training frames", "Protocol"):
+    for heading in (
+        "Verdict",
+        "Scores over time",
+        "Samples",
+        "Growth",
+        "Losses",
+        "Nearest training frames",
+        "Protocol",
+    ):
         assert heading in page.text
     red, green, _ = np.asarray(Image.open(tmp_path / "page.png").convert("RGB")).reshape(-1, 3).T
     assert ((red > 200) & (green < 80)).sum() > 1000, "the real clips' red shapes are not drawn"
@@ -224,6 +239,10 @@ def test_fid_and_fvd_come_only_from_named_files_whose_hashes_are_recorded(train,
 
 def test_bad_requests_are_refused(finished_run, tmp_path):
     tivgan("evaluate", tmp_path / "nothing").refused("does not exist")
+    tivgan("evaluate", finished_run, "--matcher", tmp_path).refused("caption matcher")
+    tivgan("evaluate", finished_run, "--matcher", "facebook/dinov2-small", "--count", 16, before=briefly).refused(
+        "caption matcher"
+    )
     tivgan("evaluate", finished_run, "--count", 3).refused("--count")
     tivgan("evaluate", finished_run, "--report", finished_run / "config.json").refused(".html")
     tivgan("evaluate", finished_run, "--extractor", tmp_path).refused("feature extractor")
@@ -231,17 +250,10 @@ def test_bad_requests_are_refused(finished_run, tmp_path):
     tivgan("evaluate", finished_run, "--data", drawn(tmp_path / "other", ["a", "b"])).refused("another text encoder")
 
 
-def test_neighbours_are_exact_across_chunks(shapes, monkeypatch):
-    monkeypatch.setattr(neighbours, "_FRAMES_AT_ONCE", 100)
-    dataset = Dataset(shapes)
-    frames = torch.from_numpy(np.stack([clip.frames for clip in dataset]))
-    queries, barred = frames[[3, 50, 95], [0, 7, 15]], torch.tensor([-1, 50, -1])
-    by_clip = (frames[None].float() - queries[:, None, None]).square().mean((3, 4, 5)).sqrt().amin(2)
-    by_clip[1, 50] = torch.inf
-    found, expected = (
-        neighbours.nearest_frames(queries, barred, ClipSet([dataset]), Team()),
-        by_clip.topk(2, largest=False),
-    )
-    assert found.clip.tolist() == expected.indices.tolist()
-    assert found.frame[[0, 2], 0].tolist() == [0, 15]
-    torch.testing.assert_close(found.distance, expected.values, atol=0.2, rtol=0)
+def test_with_all_its_frames_the_matcher_is_x_clip_as_published():
+    source, cpu = find_pretrained(Options.matcher, "matcher"), torch.device("cpu")
+    videos = torch.randint(256, (1, 16, 32, 32, 3), generator=torch.Generator().manual_seed(0)).byte()
+    with torch.no_grad():
+        pixels = PixelInput(source, cpu)(videos[0, ::2], (224, 224))
+        published = torch.nn.functional.normalize(source.model().get_video_features(pixels[None]).pooler_output)
+    torch.testing.assert_close(Matcher(source, cpu, torch.float32, 8).videos(videos), published)

@@ -20,6 +20,7 @@ COMMANDS = {
     "sample": "Make videos from captions.",
     "serve": "Make videos as you type, on a local web page.",
     "evaluate": "Score a model against real clips, and write a report.",
+    "compare": "Put several models in one table and one page.",
     "ablate": "Run the paper's ablations at equal training time.",
     "export": "Write a model as a folder that can be shared.",
 }

@@ -1,9 +1,7 @@
 """`tivgan evaluate`."""
 
 import json as json_module
-import os
 from collections.abc import Sequence
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,7 +10,7 @@ import tyro
 from tivgan.base.errors import ConfigError
 from tivgan.base.machine import is_first_rank
 from tivgan.base.wording import table
-from tivgan.cli.display import progress_display, say, send_messages_to_stderr
+from tivgan.cli.display import say, send_messages_to_stderr
 from tivgan.evaluation.options import Options
 
 
@@ -39,33 +37,19 @@ def evaluate(
         raise ConfigError(f"--report must name an .html file, not {report}.")
     if json:
         send_messages_to_stderr()
+    from tivgan.cli.scoring import scoring
     from tivgan.evaluation.evaluator import evaluate_model
     from tivgan.evaluation.report.html import require_replaceable
-    from tivgan.evaluation.saved import find_data
-    from tivgan.evaluation.team import Team
+    from tivgan.evaluation.saved import find_data, is_writable_run, keep_if_in_a_run
     from tivgan.formats.run_folder import run_holding
-    from tivgan.formats.scores import best_checkpoint, keep_scores
-    from tivgan.inference.saved_model import load_model
-    from tivgan.trainer.engines import hardware
-    from tivgan.trainer.engines.start import started_engine
-    from tivgan.trainer.settings.config import Launch
-    from tivgan.trainer.watching import faults
 
     folder = run_holding(Path(run))
-    in_a_run = folder.checkpoint_folder.is_dir() and os.access(folder.path, os.W_OK)
-    if in_a_run and folder.path == Path(run) and not options.quick:
+    if is_writable_run(folder) and folder.path == Path(run) and not options.quick:
         report = report or folder.report
     if report:
         require_replaceable(report)
-    launch = Launch(backend="ddp", trackers=())
-    with faults.explained(launch.rank_timeout), ExitStack() as stack:
-        engine = stack.enter_context(started_engine(launch)) if "LOCAL_RANK" in os.environ else None
-        model = load_model(best_checkpoint(Path(run)) if best else run, engine.device if engine else None)
-        stack.enter_context(hardware.configured(model.device, "fp32", deterministic=False))
-        show = stack.enter_context(progress_display(quiet=json))
-        team = Team(engine, show=lambda done, total, what: show(done, total, f"{what}: {done}/{total}", False))
-        if team.differ(model.header.iteration):
-            raise ConfigError(f"{run} saved a checkpoint while the ranks were starting. Name one checkpoint file.")
+    with scoring(best, quiet=json) as (team, load):
+        model = load(run)
         found = find_data(model, Path(run), data, team)
         result = evaluate_model(model, found, options, team)
     if result is None:
@@ -74,8 +58,7 @@ def evaluate(
         print(json_module.dumps(result.facts, indent=1), flush=True)
     else:
         say(_describe(result.facts))
-    if in_a_run:
-        keep_scores(folder, result.facts)
+    keep_if_in_a_run(folder, result.facts)
     if report:
         from tivgan.evaluation.report.page import write_report
 

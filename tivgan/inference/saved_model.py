@@ -64,8 +64,12 @@ def load_model(
     if text.projected.shape != (len(header.captions), spec.text_size):
         raise CheckpointError(f"The captions that {location} lists are not the ones that its weights hold.")
     model = SavedModel(header, spec, generator.eval(), text)
-    model.move_to(device or ("cuda" if torch.cuda.is_available() else "cpu"))
+    model.move_to(device or default_device())
     return model
+
+
+def default_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
 def _is_hub_id(location: str | os.PathLike[str]) -> bool:
