@@ -43,7 +43,7 @@ def write_results(ablation: Ablation, variants: Mapping[str, Mapping[str, Any]])
     content = {"seeds": list(seeds), "variants": variants, "results": results}
     write_atomically(folder / "results.json", json.dumps(content, indent=1) + "\n")
     panels = {score: {name: results[name][score] for name in variants} for score in _SCORES}
-    write_atomically(folder / "scores.svg", variant_chart(panels))
+    write_atomically(folder / "scores.svg", variant_chart(panels, facts["floors"]))
     if "no-grow" in variants:
         curves = {name: (rows[name][0], "d_step") for name in (FULL, "no-grow")}
         chart = loss_chart({f"Loss of the step discriminator, seed {seeds[0]}": curves}, variants[FULL]["iterations"])

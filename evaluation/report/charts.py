@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from tivgan.base.wording import printable, shortened
+from tivgan.base.wording import printable
 from tivgan.formats.scores import Scored, best_of
 
 Row = Mapping[str, Any]
@@ -38,7 +38,8 @@ def loss_chart(panels: Mapping[str, Mapping[str, tuple[Sequence[Row], str]]], sc
         for step, start in enumerate(accumulate(schedule[:-1]), 1):
             if schedule[step] and start:
                 axes.axvline(start, color="grey", linestyle="--", linewidth=0.8)
-                axes.annotate(f" step {step}", (start, 0.98), xycoords=axes.get_xaxis_transform(), va="top", size=7)
+                top = axes.get_xaxis_transform()
+                axes.annotate(f"step {step}", (start, 0.98), xycoords=top, size=7, rotation=90, ha="right", va="top")
         axes.set_xlabel("iteration")
         axes.margins(y=0.15)
         axes.legend(fontsize=8, loc="upper center", bbox_to_anchor=(0.5, -0.2), ncols=2, frameon=False)
@@ -61,6 +62,7 @@ def score_chart(runs: Mapping[str, Sequence[Scored]], names: Sequence[str]) -> s
                 axes.plot(best.iteration, _value(best, "scores", name), "*", color=colour, markersize=11)
                 axes.axhline(_value(best, "floors", name), color="grey", linestyle="--", linewidth=0.8)
         axes.set_xlabel("iteration")
+        axes.margins(0.08, 0.12)
         axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     if len(runs) > 1:
         lines = [Line2D([], [], color=f"C{number}") for number in range(len(runs))]
@@ -68,11 +70,15 @@ def score_chart(runs: Mapping[str, Sequence[Scored]], names: Sequence[str]) -> s
     return _svg(figure)
 
 
-def variant_chart(panels: Mapping[str, Mapping[str, Sequence[float]]], rows: int = 1) -> str:
-    """A bar for each variant's mean, and a dot for each seed."""
+def variant_chart(
+    panels: Mapping[str, Mapping[str, Sequence[float]]], floors: Mapping[str, float | None], rows: int = 1
+) -> str:
+    """A bar for each variant's mean, a dot for each seed, and a dashed line for real clips."""
     height = rows * (1 + 0.3 * max(map(len, panels.values())))
     figure, all_axes = _panels(panels, height, rows, sharey=True)
-    for axes, variants in zip(all_axes, panels.values(), strict=True):
+    for axes, (name, variants) in zip(all_axes, panels.items(), strict=True):
+        if (floor := floors[name]) is not None:
+            axes.axvline(floor, color="grey", linestyle="--", linewidth=0.8)
         means = [float(np.mean(values)) if values else np.nan for values in variants.values()]
         axes.barh(range(len(means)), means, color="#a9c7e8", tick_label=list(map(_literal, variants)))
         for row, values in enumerate(variants.values()):
@@ -88,7 +94,7 @@ def _value(scored: Scored, part: str, name: str) -> float:
 
 def _literal(name: str) -> str:
     """Between two dollar signs, matplotlib would read a run's name as a formula."""
-    return printable(shortened(name, _LONGEST_LABEL)).replace("$", r"\$")
+    return printable(name if len(name) <= _LONGEST_LABEL else f"...{name[-_LONGEST_LABEL:]}").replace("$", r"\$")
 
 
 def _panels(titles: Iterable[str], height: float, rows: int = 1, sharey: bool = False) -> tuple[Figure, list[Axes]]:
@@ -103,5 +109,5 @@ def _panels(titles: Iterable[str], height: float, rows: int = 1, sharey: bool = 
 def _svg(figure: Figure) -> str:
     text = io.StringIO()
     with rc_context({"svg.fonttype": "none", "svg.hashsalt": "tivgan"}):
-        figure.savefig(text, format="svg", metadata={"Date": None, "Creator": None})
+        figure.savefig(text, format="svg", bbox_inches="tight", metadata={"Date": None, "Creator": None})
     return text.getvalue()

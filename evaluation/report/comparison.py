@@ -58,7 +58,10 @@ def write_comparison(folder: Path, comparison: Comparison) -> None:
     values = {
         name: {e.name: [v for v in [e.facts["scores"][name]] if v is not None] for e in entries} for name in HEADLINES
     }
-    files = {_TABLE: _csv((entry.name, entry.facts) for entry in entries), _BARS: variant_chart(values, rows=2)}
+    files = {
+        _TABLE: _csv((entry.name, entry.facts) for entry in entries),
+        _BARS: variant_chart(values, entries[0].facts["floors"], rows=2),
+    }
     progress = None
     if curves:
         files[_HISTORY] = _csv((name, scored.facts) for name, history in curves.items() for scored in history)

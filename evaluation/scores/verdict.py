@@ -49,7 +49,9 @@ def verdict(scores: Mapping[str, Score], anchors: Anchors, judge: Mapping[str, A
         if value is None or floor is None or floor == damaged:
             return []
         place = min(max((value - damaged) / (floor - damaged), 0), 1)
-        because = f"{name} is {shown(value)}; real clips have {shown(floor)}, and {damage} {shown(damaged)}."
+        because = (
+            f"{name} is {shown(value)}, on a scale from {shown(damaged)} ({damage}) to {shown(floor)} (real clips)."
+        )
         return [_Reading(place, because, _ADVICE[advice or name])]
 
     def above_floor(name: str, damaged: float | None, damage: str, advice: str = "") -> list[_Reading]:
@@ -57,16 +59,16 @@ def verdict(scores: Mapping[str, Score], anchors: Anchors, judge: Mapping[str, A
         floor = scores[name].floor
         return read(name, damaged, damage, advice) if damaged and floor is not None and damaged > floor else []
 
-    looks = above_floor("frame_kernel_distance", anchors.blurred, "blurred ones") + read("fidelity", 0, "ruined ones")
-    varied = read("diversity", 0, "one clip repeated") + read("coverage", 0, "ruined ones")
+    looks = above_floor("frame_kernel_distance", anchors.blurred, "blurred") + read("fidelity", 0, "ruined")
+    varied = read("diversity", 0, "one clip repeated") + read("coverage", 0, "ruined")
     moving, obedient, new = [], [], []
-    if "motion" in scores and (frozen := read("motion", 0, "frozen ones", "frozen")):
-        moving = frozen + above_floor("motion", anchors.shuffled, "shuffled ones", "shuffled")
-        moving += read("flicker", (scores["flicker"].floor or 0) + _FLICKERING, "flickering ones")
+    if "motion" in scores and (frozen := read("motion", 0, "frozen", "frozen")):
+        moving = frozen + above_floor("motion", anchors.shuffled, "shuffled", "shuffled")
+        moving += read("flicker", (scores["flicker"].floor or 0) + _FLICKERING, "flickering")
     if judge["trusted"]:
-        obedient = read("caption_accuracy", anchors.swapped, "those with swapped captions")
+        obedient = read("caption_accuracy", anchors.swapped, "swapped captions")
     if anchors.copied is not None and anchors.copied >= _FEWEST_FOUND:
-        new = above_floor("replayed", anchors.copied, "the training clips")
+        new = above_floor("replayed", anchors.copied, "training clips")
     return {
         "real-looking": _answer(looks, "Ruined frames of this footage score as sound ones do."),
         "moving": _answer(moving, "The real clips do not move." if "motion" in scores else "It draws single frames."),
