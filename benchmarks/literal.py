@@ -3,81 +3,41 @@
 It is both the baseline for speed and the oracle for gradients, so it shares no forward code with the product. Every
 rollout is drawn whole, once for each update; every pair has its own pass through a discriminator; and resampling and
 convolution are separate steps. It is careful otherwise: frames are drawn in one batch, the discriminators' update
-builds no graph for G, and G's update computes no gradient for them.
+builds no graph for G, and G's update computes no gradient for them. Where the step discriminator
+sees a few frames only, no others are drawn, and the wrong pair does not pass the frozen network.
 """
 
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from tivgan.models.generator import RGB_GAIN
-from tivgan.models.spectral import advance_spectral_norms
+from benchmarks.literal_networks import draw, latents, resnet_convolutions, score, score_features
+from tivgan.base.precision import DTYPES
+from tivgan.models.spectral import SpectralKernel
 from tivgan.trainer.engines.orthogonal import POLYNOMIAL, ROUNDS, Rule
 from tivgan.trainer.iteration.inputs import MicroBatch
-from tivgan.trainer.iteration.losses import LEAST_SQUARE
+from tivgan.trainer.iteration.losses import FEATURE_WEIGHT, LEAST_CHANGE, LEAST_SQUARE, MOTION_LEAD
+from tivgan.trainer.iteration.views import CHANGE_GAIN, GAP_GAIN
 from tivgan.trainer.settings.config import Experiment
 
-
-def activation(x: Tensor) -> Tensor:
-    return F.leaky_relu(x, 0.2, inplace=True)
+PASSES = draw, score, score_features
 
 
-def latents(generator: Any, text: Tensor, initial: Tensor, noise: Tensor) -> Tensor:
-    gain, kept = generator.architecture.noise_gain, generator.architecture.content_size
-    initial, noise = torch.cat([initial[:, :kept], gain * initial[:, kept:]], 1), gain * noise
-    texts = text[:, None].expand(-1, noise.shape[1], -1)
-    with torch.autocast(text.device.type, enabled=False):
-        states, _ = generator.recurrence.gru(torch.cat([texts, noise], 2), initial[None].contiguous())
-    content = initial[:, None, :kept].expand(-1, noise.shape[1], -1)
-    return torch.cat([states, content, texts], 2) if kept else states
+class Clips(NamedTuple):
+    """Each is (batch, frames, 3, height, width)."""
+
+    video: Tensor  # For the step discriminator.
+    pictures: Tensor  # For the image discriminator.
 
 
-def draw(g: Any, latent: Tensor) -> Tensor:
-    def up(x: Tensor, stored: Tensor, bias: Tensor) -> Tensor:
-        return F.conv2d(F.interpolate(x, scale_factor=2), stored.permute(3, 0, 1, 2).flip(2, 3), bias, padding=1)
-
-    for first, _, second in g.mapping:
-        latent = latent + second(activation(first(latent)))
-    x = activation(g.bottom(latent)).view(len(latent), *g.bottom_shape, -1).permute(0, 3, 1, 2)
-    for block in g.blocks:
-        x = F.layer_norm(x.permute(0, 2, 3, 1), x.shape[1:2])
-        if block.style is not None:
-            scale, shift = block.style(latent)[:, None, None].chunk(2, 3)
-            x = torch.addcmul(shift, x, 1 + scale)
-        x = activation(up(x.permute(0, 3, 1, 2), block.up, block.up_bias))
-        if block.refine is not None:
-            x = x + activation(F.conv2d(x, block.refine.permute(0, 3, 1, 2), block.refine_bias, padding=1))
-    return up(x, g.rgb * RGB_GAIN, g.rgb_bias).tanh()
-
-
-def normalised(k: Any) -> Tensor:
-    with torch.autocast(k.weight.device.type, enabled=False):
-        norm = k.left @ (k.weight.flatten(1) @ k.right.flatten())
-    return (k.weight * (k.gain / norm)).permute(0, 3, 1, 2)
-
-
-def score(d: Any, frames: Tensor, text: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """The patch head, the text head, and the guess at the caption."""
-
-    def conv(x: Tensor, k: Any, **options: int) -> Tensor:
-        return F.conv2d(x, normalised(k), k.bias, **options)
-
-    stem = normalised(d.stem).unflatten(1, (-1, 3))
-    stem = stem + (d.architecture.motion_gain - 1) * (stem - stem.mean(1, keepdim=True))
-    stem = stem + (d.architecture.detail_gain - 1) * (stem - stem.mean((3, 4), keepdim=True))
-    x = activation(F.conv2d(frames, stem.flatten(1, 2), d.stem.bias, stride=2, padding=1))
-    for block in d.blocks:
-        if block.refine is not None:
-            x = x + activation(conv(x, block.refine, padding=1))
-        x = activation(F.avg_pool2d(conv(x, block.down, padding=1), 2))
-    both = torch.cat([x, text[:, :, None, None].expand(-1, -1, *x.shape[2:]).to(x.dtype)], 1)
-    weight = torch.cat([normalised(d.joint_features), d.joint_text.weight[:, :, None, None]], 1)
-    match = conv(activation(F.conv2d(both, weight, d.joint_features.bias)), d.match)
-    guess = text if d.guess is None else conv(x[0, 0].numel() ** 0.5 * x.mean((2, 3), keepdim=True), d.guess).flatten(1)
-    return conv(x, d.patch, padding=1), match, guess
+class Verdict(NamedTuple):
+    patch: Tensor
+    text: Tensor
+    guess: Tensor
+    features: Tensor | None
 
 
 def loss(logits: Tensor, real: bool) -> Tensor:
@@ -85,9 +45,18 @@ def loss(logits: Tensor, real: bool) -> Tensor:
 
 
 @torch.no_grad()
-def optimizer_step(module: nn.Module, adam: torch.optim.Adam, rule: Rule) -> None:
+def power_iteration(network: nn.Module) -> None:
+    for k in (module for module in network.modules() if isinstance(module, SpectralKernel)):
+        right = F.normalize(k.left @ k.weight.flatten(1), dim=0, out=k.right.view(-1))
+        F.normalize(k.weight.flatten(1) @ right, dim=0, out=k.left)
+
+
+@torch.no_grad()
+def optimizer_step(adam: torch.optim.Adam, rule: Rule) -> None:
     """Adam, and then Newton-Schulz rounds on each matrix's step, as `torch.optim.Muon` runs them."""
-    weights = [w.view(len(w), -1) for w in module.parameters() if rule.orthogonal_gain and 1 < len(w) < w.numel()]
+    weights = [
+        w.view(len(w), -1) for w in adam.param_groups[0]["params"] if rule.orthogonal_gain and 1 < len(w) < w.numel()
+    ]
     before = [weight.clone() for weight in weights]
     adam.step()
     adam.zero_grad()
@@ -109,61 +78,128 @@ def iteration(
     known_texts: Tensor,
     experiment: Experiment,
     step: Callable[[str, nn.Module], None],
-    passes: tuple[Callable[..., Any], Callable[..., Any]] = (draw, score),
+    passes: tuple[Callable[..., Any], ...] = PASSES,
 ) -> None:
     """`step` is handed each network when its gradients are ready. The batch's captions must be among the known."""
-    (draw, score), count, (down, right) = passes, len(batch.text), batch.shift
-    autocast = torch.autocast(batch.text.device.type, torch.bfloat16, enabled=experiment.precision == "bf16")
-    samples, labels = torch.arange(count, device=batch.text.device), torch.cdist(batch.text, known_texts).argmin(1)
+    (draw, score, score_features), spec, count = passes, generator.architecture, len(batch.text)
+    device, dtype = batch.text.device, DTYPES[experiment.precision]
+    autocast = torch.autocast(device.type, torch.bfloat16, enabled=experiment.precision == "bf16")
+    samples, labels = torch.arange(count, device=device), torch.cdist(batch.text, known_texts).argmin(1)
+    (start, seen), frames = batch.timing, batch.video.shape[1]
 
-    def seen_by(name: str, video: Tensor, partner: Tensor) -> Tensor:
-        if name == "image":
-            kth = video[samples, batch.frame]
-            video = torch.stack([kth, partner], 1) if experiment.pairing else kth[:, None]
-        frames = video.permute(0, 3, 4, 1, 2).flatten(3).contiguous().permute(0, 3, 1, 2)  # Channels-last.
-        return F.pad(frames, (right, -right, down, -down)) if down or right else frames
+    def drawn(latents: Tensor) -> Tensor:
+        return draw(generator.frame_generator, latents.flatten(0, 1)).unflatten(0, (count, -1))
 
-    def fakes() -> tuple[Tensor, Tensor]:
-        first, *second = (
-            draw(generator.frame_generator, latents(generator, batch.text, *noise).flatten(0, 1)).unflatten(
-                0, (count, -1)
-            )
-            for noise in zip(*(part.split(count) for part in batch.noise), strict=True)
-        )
-        return first, (second[0] if second else first)[samples, batch.frame]
+    def fakes() -> Clips:
+        window = samples[:, None], start[:, None] + torch.arange(frames, device=device)
+        noises = zip(*(part.split(count) for part in batch.noise), strict=True)
+        rollouts = [latents(generator, batch.text, *noise)[window] for noise in noises]
+        if spec.steady_scene and frames == 1:
+            rollouts = [F.pad(rollout[..., spec.hidden_size :], (spec.hidden_size, 0)).detach() for rollout in rollouts]
+        if not spec.step_frames:
+            videos = [drawn(rollout) for rollout in rollouts]
+            return Clips(videos[0], torch.stack([video[samples, batch.frame] for video in videos], 1))
+        pictures = drawn(torch.stack([rollout[samples, batch.frame] for rollout in rollouts], 1))
+        if frames == 1:
+            return Clips(pictures, pictures)
+        for name, parameter in generator.frame_generator.named_parameters():
+            parameter.requires_grad_(name.startswith("motion."))
+        video = drawn(rollouts[0][samples[:, None], seen])
+        generator.requires_grad_(True)
+        return Clips(video, pictures)
 
     def caption_loss(guess: Tensor) -> Tensor:
         with torch.autocast(guess.device.type, enabled=False):
-            return F.cross_entropy(guess.float() @ known_texts.T, labels)
+            return F.cross_entropy(guess.float() @ known_texts.T, labels.repeat_interleave(len(guess) // count))
 
-    def pair_distance(video: Tensor, partner: Tensor) -> Tensor:
-        return ((video[samples, batch.frame].float() - partner.float()).square().mean((1, 2, 3)) + LEAST_SQUARE).sqrt()
+    def seen_by(name: str, clips: Clips) -> Tensor:
+        shown = _shifted(clips.pictures, *batch.shift) if name == "image" else _video(clips.video, batch, spec)
+        return _stacked(shown.to(dtype))
 
-    real = [frames.movedim(-1, -3) / 127.5 - 1 for frames in (batch.video, batch.partner)]
+    def judged(name: str, d: Any, clips: Clips) -> Verdict:
+        patch, text, guess = score(getattr(d, "pixels", d), seen_by(name, clips), batch.text)
+        if not hasattr(d, "heads"):
+            return Verdict(patch, text, guess, None)
+        shown, layers = _warped(clips.pictures, batch), resnet_convolutions(spec.features, device, dtype)
+        features, guess = score_features(
+            d, layers, shown.flatten(0, 1), batch.text.repeat_interleave(shown.shape[1], 0)
+        )
+        return Verdict(patch, text, guess, features)
+
+    def wrongly_captioned(name: str, d: Any) -> Tensor:
+        return score(getattr(d, "pixels", d), seen_by(name, real), batch.wrong_text)[1]
+
+    real = _real(batch, experiment.pairing)
     with autocast, torch.no_grad():
         fake = fakes()
     for name, d in discriminators.items():
         with autocast:
-            real_frames = seen_by(name, *real).to(fake[0].dtype)
-            real_patch, real_text, guess = score(d, real_frames, batch.text)
-            fake_patch, fake_text, _ = score(d, seen_by(name, *fake), batch.text)
-            total = loss(real_patch, True) + loss(fake_patch, False) + loss(real_text, True)
+            true, false = judged(name, d, real), judged(name, d, fake)
+            total = loss(true.patch, True) + loss(false.patch, False) + loss(true.text, True)
             if batch.has_wrong.all():
-                total = total + (loss(fake_text, False) + loss(score(d, real_frames, batch.wrong_text)[1], False)) / 2
+                total = total + (loss(false.text, False) + loss(wrongly_captioned(name, d), False)) / 2
             else:
-                total = total + loss(fake_text, False)
-        (total + caption_loss(guess) if experiment.caption_weight else total).backward()
+                total = total + loss(false.text, False)
+        if true.features is not None and false.features is not None:
+            total = total + FEATURE_WEIGHT * (loss(true.features, True) + loss(false.features, False))
+        (total + caption_loss(true.guess) if d.guess is not None else total).backward()
         step(name, d)
-        advance_spectral_norms(d)
+        power_iteration(d)
 
+    learning = [parameter for d in discriminators.values() for parameter in d.parameters() if parameter.requires_grad]
+    for parameter in learning:
+        parameter.requires_grad_(False)
     with autocast:
         fake, terms = fakes(), []
         for name, d in discriminators.items():
-            patch, text, guess = score(d.requires_grad_(False), seen_by(name, *fake), batch.text)
+            patch, text, guess, features = judged(name, d, fake)
             terms += [loss(patch, True), loss(text, True), experiment.caption_weight * caption_loss(guess)]
-    if experiment.pairing:
-        terms.append(experiment.variety_weight * F.relu(pair_distance(*real) - pair_distance(*fake)).mean())
+            terms += [] if features is None else [FEATURE_WEIGHT * loss(features, True)]
+    if experiment.pairing and experiment.variety_weight:
+        terms.append(experiment.variety_weight * F.relu(_gap(real.pictures) - _gap(fake.pictures)).mean())
+    if experiment.motion_weight and frames > 1:
+        made, wanted = (clips.video.diff(dim=1).abs().float().mean((1, 2, 3, 4)) for clips in (fake, real))
+        logs = (made + LEAST_CHANGE).log(), (MOTION_LEAD * wanted + LEAST_CHANGE).log()
+        terms.append(experiment.motion_weight * F.mse_loss(*logs))
     torch.stack(terms).sum().backward()
-    for d in discriminators.values():
-        d.requires_grad_(True)
+    for parameter in learning:
+        parameter.requires_grad_(True)
     step("generator", generator)
+
+
+def _real(batch: MicroBatch, pairing: bool) -> Clips:
+    samples = torch.arange(len(batch.video), device=batch.video.device)
+    pictures = torch.stack([batch.video[samples, batch.frame], batch.partner][: 1 + pairing], 1)
+    both = [
+        frames.movedim(-1, -3) / 127.5 - 1 for frames in (batch.video[samples[:, None], batch.timing.seen], pictures)
+    ]
+    if batch.mirrored is not None:
+        both = [torch.where(batch.mirrored[:, None, None, None, None], x.flip(4), x) for x in both]
+    return Clips(*both)
+
+
+def _warped(x: Tensor, batch: MicroBatch) -> Tensor:
+    assert batch.warp
+    rows, columns, colours, light = batch.warp
+    x = torch.einsum("bdc,btchw->btdhw", colours, x) + light[:, None, None, None, None]
+    return torch.einsum("byh,btchx->btcyx", rows, torch.einsum("bxw,btchw->btchx", columns, x))
+
+
+def _video(x: Tensor, batch: MicroBatch, spec: Any) -> Tensor:
+    if not spec.step_frames:
+        return _shifted(x, *batch.shift)
+    x = F.avg_pool2d(x.flatten(0, 1).float(), 2).unflatten(0, x.shape[:2])
+    x = _shifted(torch.asinh(CHANGE_GAIN * (x - x.mean(1, keepdim=True))) / 2, *(n // 2 for n in batch.shift))
+    return x + GAP_GAIN * batch.timing.seen.diff()[:, 0].float().log()[:, None, None, None, None]
+
+
+def _shifted(x: Tensor, down: Any, right: Any) -> Tensor:
+    return F.pad(x, (right, -right, down, -down)) if down or right else x
+
+
+def _stacked(x: Tensor) -> Tensor:
+    return x.permute(0, 3, 4, 1, 2).flatten(3).contiguous().permute(0, 3, 1, 2)  # Channels-last.
+
+
+def _gap(pair: Tensor) -> Tensor:
+    return ((pair[:, 0].float() - pair[:, 1].float()).square().mean((1, 2, 3)) + LEAST_SQUARE).sqrt()

@@ -4,7 +4,7 @@ from functools import partial
 
 import torch
 
-from benchmarks import literal
+from benchmarks import literal_networks as literal
 from benchmarks.race import OURS, Row, Work, device, race, rows_for
 from benchmarks.train import trainer_at
 from tivgan import Pipeline
@@ -32,7 +32,7 @@ def frame_by_frame(preset: Preset, clips: int) -> Work:
     texts = text.projected[:1].to(device()).expand(clips, -1)
     while True:
         with torch.no_grad():
-            initial = torch.randn(clips, sizes.hidden_size, device=device())
+            initial = torch.randn(clips, sizes.initial_size, device=device())
             latents = literal.latents(
                 generator, texts, initial, initial.new_empty(clips, _FRAMES, sizes.noise_size).normal_()
             )

@@ -15,6 +15,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from benchmarks import literal
 from benchmarks.race import OURS, Row, Work, device, race, rows_for
 from tivgan.base.precision import DTYPES, native_precision
+from tivgan.models.weights import trained
 from tivgan.shards.reading.loader import Batch
 from tivgan.shards.writing import demo
 from tivgan.trainer.data import batches_from
@@ -23,7 +24,7 @@ from tivgan.trainer.engines.orthogonal import Rule
 from tivgan.trainer.iteration.batching import share_of
 from tivgan.trainer.iteration.inputs import micro_batches
 from tivgan.trainer.loop import Trainer
-from tivgan.trainer.settings.config import Preset
+from tivgan.trainer.settings.config import Footage, Preset
 from tivgan.trainer.setup import open_trainer
 from tivgan.trainer.watching.stopping import StopRequests
 
@@ -34,25 +35,27 @@ def usual_batch(step: int) -> int:
 
 
 @contextmanager
-def trainer_at(preset: Preset, step: int, batch: int, precision: str = "auto") -> Iterator[Trainer]:
+def trainer_at(preset: Preset, step: int, batch: int, precision: str = "auto", **options: Any) -> Iterator[Trainer]:
     """On one demo clip a caption, which is quick to draw."""
     with (
         tempfile.TemporaryDirectory() as out,
         patch.object(demo, "demo_plan", partial(demo.demo_plan, clips_a_caption=1)),
     ):
         given = {"preset": preset, "iterations": (0,) * step + (10**9,), "batch_size": batch, "precision": precision}
-        with open_trainer(given | {"out": out, "trackers": ()}, StopRequests()) as trainer:
+        with open_trainer(given | options | {"out": out, "trackers": ()}, StopRequests()) as trainer:
             yield trainer
 
 
-def ours(preset: Preset, step: int, batch: int) -> Work:
+def ours(preset: Preset, step: int, batch: int, footage: Footage = "plain", cuda_graphs: bool = False) -> Work:
     """The trainer's own loop, so loading the batch counts here, and not for the baselines."""
-    with trainer_at(preset, step, batch) as trainer:
+    with trainer_at(preset, step, batch, footage=footage, cuda_graphs=cuda_graphs) as trainer:
         yield from (None for _ in trainer.iterations())
 
 
-def baseline(preset: Preset, step: int, batch: int, kind: Literal["plain", "eager", "compiled"]) -> Work:
-    with trainer_at(preset, step, batch, "fp32" if kind == "plain" else "auto") as trainer:
+def baseline(
+    preset: Preset, step: int, batch: int, footage: Footage, kind: Literal["plain", "eager", "compiled"]
+) -> Work:
+    with trainer_at(preset, step, batch, "fp32" if kind == "plain" else "auto", footage=footage) as trainer:
         job, networks = trainer.job, trainer.networks
         experiment, text = job.experiment, job.text
         networks.enter(trainer.progress.advanced())
@@ -60,14 +63,14 @@ def baseline(preset: Preset, step: int, batch: int, kind: Literal["plain", "eage
         discriminators = {name: learner.module for name, learner in networks.discriminators.items()}
         rule = Rule(1e-4, experiment.orthogonal_gain, DTYPES[experiment.precision])
         optimizers = {
-            name: torch.optim.Adam(module.parameters(), rule.rate, ADAM_BETAS, fused=kind != "plain")
+            name: torch.optim.Adam(trained(module).values(), rule.rate, ADAM_BETAS, fused=kind != "plain")
             for name, module in {"generator": generator, **discriminators}.items()
         }
 
-        def step_network(name: str, module: nn.Module) -> None:
-            literal.optimizer_step(module, optimizers[name], rule)
+        def step_network(name: str, _: nn.Module) -> None:
+            literal.optimizer_step(optimizers[name], rule)
 
-        passes: Any = (literal.draw, literal.score)
+        passes: Any = literal.PASSES
         if kind == "compiled":
             torch._dynamo.config.recompile_limit = 64
             passes = tuple(torch.compile(function, dynamic=False) for function in passes)
@@ -82,9 +85,9 @@ def baseline(preset: Preset, step: int, batch: int, kind: Literal["plain", "eage
             yield None
 
 
-def operations(preset: Preset, step: int, batch: int) -> Work:
+def operations(preset: Preset, step: int, batch: int, footage: Footage) -> Work:
     """Yields the floating-point operations of our iteration, in place of its seconds."""
-    work = ours(preset, step, batch)
+    work = ours(preset, step, batch, footage)
     with FlopCounterMode(display=False) as counter:
         next(work)
     while True:
@@ -101,10 +104,12 @@ def matrix_products(side: int) -> Work:
 
 def run(
     preset: Preset = "base",
+    footage: Footage = "plain",
     steps: tuple[int, ...] = (0, 1, 2, 3, 4),
     batch_size: int | None = None,
     compile_at: tuple[int, ...] = (0, 1, 2, 3, 4),
     rounds: int = 5,
+    cuda_graphs: bool = False,
 ) -> list[Row]:
     """`tuned` has bf16 autocast, channels-last and fused Adam. `plain` is eager fp32, and runs at the last step.
 
@@ -112,18 +117,22 @@ def run(
 
     Args:
         preset: The networks.
+        footage: Whose parts of the recipe are on.
         steps: One case each.
         batch_size: Left out, 32 on a GPU, and on a CPU 32, 16, 8, 4 and 4 by step.
         compile_at: Steps at which `tuned` is the faster of eager and `torch.compile`. Compiling is not counted.
         rounds: Turns of each rival.
+        cuda_graphs: Whether ours replays its update as a graph.
     """
     side, rows = 8192 if device().type == "cuda" else 2048, []
     matrix_rate = 2 * side**3 / race({"": partial(matrix_products, side)}, rounds=3)[""].seconds
     for step in steps:
-        case = preset, step, batch_size or usual_batch(step)
+        case = preset, step, batch_size or usual_batch(step), footage
         kinds: Any = ["eager"] + ["compiled"] * (step in compile_at) + ["plain"] * (step == steps[-1])
         timings = race(
-            {OURS: partial(ours, *case), **{kind: partial(baseline, *case, kind) for kind in kinds}}, rounds, 2
+            {OURS: partial(ours, *case, cuda_graphs), **{kind: partial(baseline, *case, kind) for kind in kinds}},
+            rounds,
+            4 if cuda_graphs else 2,
         )
         tuned = {kind: timings.pop(kind) for kind in kinds if kind != "plain"}
         best = min(tuned, key=lambda kind: tuned[kind].seconds)

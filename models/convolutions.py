@@ -4,6 +4,7 @@ Average pooling and nearest upsampling are each a 2x2 box filter and a stride. F
 cheap, can run at the large size while the convolution takes the stride.
 """
 
+from functools import cache
 from typing import Any
 
 import torch
@@ -38,20 +39,32 @@ class _Box(torch.autograd.Function):
 
 
 def _box(x: Tensor, bias: Tensor | None, scale: float, padding: int) -> Tensor:
-    return F.conv2d(x, x.new_full((x.shape[1], 1, 2, 2), scale), bias, padding=padding, groups=x.shape[1])
+    # An exporter traces with stand-ins for tensors, which must not be kept.
+    make = _box_kernel.__wrapped__ if torch.compiler.is_compiling() else _box_kernel
+    return F.conv2d(x, make(x.shape[1], scale, x.dtype, x.device), bias, padding=padding, groups=x.shape[1])
 
 
-def upsample_then_conv_to_pixels(x: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+@cache
+def _box_kernel(channels: int, scale: float, dtype: torch.dtype, device: torch.device) -> Tensor:
+    return torch.full((channels, 1, 2, 2), scale, dtype=dtype, device=device)
+
+
+def upsample_then_conv_to_pixels(x: Tensor, weight: Tensor, bias: Tensor, linear: bool = False) -> Tensor:
     """`tanh(upsample_then_conv(...))` as (n, height, width, out), for so few outputs that the matrix units would idle.
 
     Here the box goes into the kernel and makes it 4x4. Each of the four pixels of an output cell is then a 2x2
     convolution of its own, so they run side by side as channels.
+
+    A `linear` one has no tanh, and repeats its input's edge: zeros there draw a grey line around the frame.
     """
     # Not avg_pool2d's own padding: through torch 2.13, its CUDA gradient is then wrong for channels-last input.
     # Nor its divisor_override, which the ONNX exporter ignores.
     folded = 4 * F.avg_pool2d(F.pad(weight, (1, 1, 1, 1)), 2, stride=1)
     phases = rearrange(folded, "i o (h dy) (w dx) -> (dy dx o) i h w", dy=2, dx=2)
-    cells = F.conv2d(x, phases.flip(2, 3), bias.repeat(4), padding=1).movedim(1, -1).tanh()
+    if linear:
+        cells = F.conv2d(F.pad(x, (1, 1, 1, 1), mode="replicate"), phases.flip(2, 3), bias.repeat(4)).movedim(1, -1)
+    else:
+        cells = F.conv2d(x, phases.flip(2, 3), bias.repeat(4), padding=1).movedim(1, -1).tanh()
     return rearrange(cells, "n h w (dy dx o) -> n (h dy) (w dx) o", dy=2, dx=2)[:, 1:-1, 1:-1]
 
 

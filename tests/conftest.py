@@ -12,6 +12,7 @@ from hypothesis import settings
 
 import tivgan as package
 from tests.processes import TINY, overriding, tivgan
+from tests.resnets import write_resnet
 from tivgan.shards.writing import demo
 from tivgan.shards.writing.prepare import prepare
 from tivgan.shards.writing.vectors import StoredVectors
@@ -80,3 +81,9 @@ def require():
             (pytest.fail if os.environ.get("TIVGAN_TEST_EVERYTHING") else pytest.skip)(f"not installed: {missing}")
 
     return programs
+
+
+@pytest.fixture(scope="session")
+def resnet(tmp_path_factory):
+    """A folder with a narrow, random ResNet in timm's layout."""
+    return write_resnet(tmp_path_factory.mktemp("resnet"), seed=0)

@@ -5,7 +5,7 @@ from tivgan.cli.train_flags import CONFIG, setting_flags
 from tivgan.models.architecture import Architecture
 from tivgan.trainer.settings.config import Experiment, KeptLaunch, Launch
 from tivgan.trainer.settings.options import as_typed, flag
-from tivgan.trainer.settings.presets import RECIPES
+from tivgan.trainer.settings.presets import RECIPES, VARIED
 
 INTRODUCTION = """\
 # Training options
@@ -21,6 +21,12 @@ def table(flags):
         default = default.strip("()").removeprefix("default: ")
         if name in RECIPES["paper"]:
             default += f"; recipe `paper`: {as_typed(RECIPES['paper'][name])}"
+        for_varied = {preset: as_typed(values[name]) for preset, values in VARIED.items() if name in values}
+        if len(set(for_varied.values())) == 1 and len(for_varied) == len(VARIED):
+            default += f"; varied footage: {for_varied['base']}"
+        elif for_varied:
+            default += "; varied footage: " + ", ".join(f"{preset} {value}" for preset, value in for_varied.items())
+        default = default.removeprefix("; ")
         lines.append(f"| `{flag(name)}` | {default} | {text} |")
     return "\n".join(lines)
 

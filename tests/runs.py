@@ -42,7 +42,7 @@ def assert_identical(run, reference):
     torch.testing.assert_close(last_tensors(run), last_tensors(reference), rtol=0, atol=0)
 
 
-def assert_equal_to_rounding(run, reference):
+def assert_equal_to_rounding(run, reference, moments_slack=2e-4):
     """One sample or one noise vector out of place moves a loss by about 1e-2, and a weight by about 1e-3."""
     for row, expected in zip(metrics(run), metrics(reference), strict=True):
         losses = [name for name in expected if name.startswith(("d_", "g_"))]
@@ -50,7 +50,7 @@ def assert_equal_to_rounding(run, reference):
     tensors = last_tensors(run)
     for name, expected in last_tensors(reference).items():
         # Adam's moments are on the scale of their own gradients.
-        slack = max(3e-5, 2e-4 * float(expected.abs().max()) * name.startswith("adam."))
+        slack = max(3e-5, moments_slack * float(expected.abs().max()) * name.startswith("adam."))
         torch.testing.assert_close(
             tensors.pop(name), expected, rtol=1e-3, atol=slack, msg=lambda m, n=name: f"{n}: {m}"
         )

@@ -3,7 +3,9 @@
 import time
 from collections.abc import Generator, Mapping
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Self
 
 import torch
 
@@ -21,6 +23,7 @@ from tivgan.trainer.data import batches_from
 from tivgan.trainer.engines import hardware
 from tivgan.trainer.engines.interface import Engine
 from tivgan.trainer.iteration.batching import share_of
+from tivgan.trainer.iteration.capture import CapturedUpdate, Update, can_capture
 from tivgan.trainer.iteration.inputs import micro_batches
 from tivgan.trainer.iteration.losses import LossTerm
 from tivgan.trainer.iteration.networks import Networks, Origin
@@ -48,6 +51,11 @@ class Job:
     lock: Lock | None  # Of the run's folder. Only the first rank has it, and only that one writes there.
     requests: StopRequests
 
+    def with_schedule(self, iterations: tuple[int, ...]) -> Self:
+        """For a run that has not begun."""
+        experiment = self.experiment.model_copy(update={"iterations": iterations})
+        return replace(self, experiment=experiment, start=Progress(iterations))
+
 
 @dataclass(frozen=True)
 class Result:
@@ -66,7 +74,9 @@ class Trainer:
     def __init__(self, job: Job, origin: Origin) -> None:
         self.job, self.progress = job, job.start
         self.networks = Networks(job.spec, job.experiment, job.engine, origin)
-        self._objective = Objective(job.experiment, job.text.projected.to(job.engine.device), job.own_losses)
+        self._objective = Objective(job.spec, job.experiment, job.text.projected.to(job.engine.device), job.own_losses)
+        self._update: Update | None = None
+        self._captures = job.launch.cuda_graphs and can_capture(job.engine, self._objective)
         self._share = share_of(
             job.experiment.batch_size, job.engine.ranks, job.engine.rank, job.launch.micro_batch_size
         )
@@ -84,13 +94,24 @@ class Trainer:
     def _iterate(self, batch: Batch) -> Outcome:
         job, networks, share = self.job, self.networks, self._share
         iteration, following, device = self.progress.iteration, self.progress.advanced(), job.engine.device
-        networks.enter(following)
+        if self._update is None or following.step != self.progress.step:
+            self._update = None  # It holds the discriminator that is now replaced.
+            networks.enter(following)
+            self._update = self._steps_update()
         parts = micro_batches(batch, share, job.spec, job.text.projection, job.experiment, iteration, device)
         with seeded(job.experiment.seed, Purpose.USER_CODE, iteration, share.places.start, device):
-            outcome = update(networks.generator, networks.discriminators, parts, self._objective)
+            outcome = self._update(parts)
         networks.update_average(following.iteration)
         self.progress = following
         return outcome
+
+    def _steps_update(self) -> Update:
+        job, networks = self.job, self.networks
+        eager = partial(update, networks.generator, networks.discriminators, objective=self._objective)
+        if not self._captures:
+            return eager
+        learners = list(networks.learners().values())
+        return CapturedUpdate(eager, learners, job.engine, job.launch.deterministic or job.engine.device.type == "cpu")
 
     def header(self) -> Header:
         job, progress = self.job, self.progress
@@ -118,6 +139,7 @@ class Trainer:
         return Checkpoint(self.header(), self.networks.tensors() | under(TEXT, self.job.text.tensors()))
 
     def close(self) -> None:
+        self._update = None
         self.networks.release()
 
     def _batches(self) -> Generator[Batch]:

@@ -13,14 +13,17 @@ from tivgan.base.precision import native_precision
 from tivgan.formats.checkpoint import TEXT
 from tivgan.formats.run_folder import RunFolder
 from tivgan.formats.tensors import within
+from tivgan.models.spec import ModelSpec
 from tivgan.models.text.conditioning import MAX_KNOWN_CAPTIONS, Text
 from tivgan.models.text.fine_tuning import carried_over, reads_alike
 from tivgan.shards.reading.clip_set import ClipSet
 from tivgan.shards.reading.dataset import Dataset
 from tivgan.trainer import data
+from tivgan.trainer.budget import within_budget
 from tivgan.trainer.engines import hardware
 from tivgan.trainer.engines.interface import Engine
 from tivgan.trainer.engines.start import started_engine
+from tivgan.trainer.enlarging import enlarged
 from tivgan.trainer.iteration import proof
 from tivgan.trainer.iteration.networks import Origin
 from tivgan.trainer.loop import Job, Trainer
@@ -53,7 +56,7 @@ def open_job(
     run = RunFolder(launch_from(given).out)
     seen = run.checkpoints()
     start = read_start(run, given, own)
-    (spec, experiment), launch = start.settings, start.launch
+    experiment, launch = start.settings.experiment, start.launch
     if write_to:
         launch = launch.model_copy(update={"out": write_to, "trackers": ()})
     requests.time_limit = seconds(launch.time_limit or "0")
@@ -70,17 +73,25 @@ def open_job(
         if not engine.agree(torch.tensor(progress.iteration)):
             raise TrainingError(f"The ranks see different checkpoints in {run.path}. It must be on a shared disk.")
 
-        if experiment.precision == "auto":
-            emulated = engine.anyone(native_precision(engine.device) != "bf16")
-            experiment = experiment.model_copy(update={"precision": "fp32" if emulated else "bf16"})
-        held.enter_context(hardware.configured(engine.device, experiment.precision, launch.deterministic))
-        if engine.device.type not in proof.TRUSTED and not progress.done:
-            proof.prove(engine.device, spec, experiment)
-
+        precision = experiment.precision
+        if precision == "auto":
+            precision = "fp32" if engine.anyone(native_precision(engine.device) != "bf16") else "bf16"
+        held.enter_context(hardware.configured(engine.device, precision, launch.deterministic))
         clips = start.clips or _demo_set(start, run.path, launch.out, engine)
-        identity, text = data.identify(clips, is_demo=not start.clips), _text(start, clips, engine)
-        job = Job(spec, experiment, launch, own.losses, clips, identity, text, progress, engine, lock, requests)
-        yield job, _origin(start, progress)
+        identity = data.identify(clips, is_demo=not start.clips)
+
+        def job_of(settings: RunSettings) -> Job:
+            spec, experiment = settings.spec, settings.experiment.model_copy(update={"precision": precision})
+            text, begin = _text(start, spec, clips, engine), Progress(experiment.iterations, progress.iteration)
+            return Job(spec, experiment, launch, own.losses, clips, identity, text, begin, engine, lock, requests)
+
+        if experiment.budget and (settings_with := start.settings_with):
+            job = within_budget(lambda defaults: job_of(settings_with(defaults)), start.ladder)
+        else:
+            job = job_of(start.settings)
+        if engine.device.type not in proof.TRUSTED and not progress.done:
+            proof.prove(engine.device, job.spec, job.experiment)
+        yield job, _origin(start, job)
         engine.barrier()  # No rank leaves, and so lets the launcher end the job, while the first is still saving.
 
 
@@ -99,7 +110,7 @@ def _demo_set(start: Start, run: Path, write_to: Path, engine: Engine) -> ClipSe
     return clips
 
 
-def _text(start: Start, clips: ClipSet, engine: Engine) -> Text:
+def _text(start: Start, spec: ModelSpec, clips: ClipSet, engine: Engine) -> Text:
     if start.saved:
         return Text.from_tensors(within(start.saved.tensors, TEXT), start.saved.header.captions)
     captions = clips.captions[:MAX_KNOWN_CAPTIONS]
@@ -110,18 +121,21 @@ def _text(start: Start, clips: ClipSet, engine: Engine) -> Text:
         same_encoder = reads_alike(source, header.data.encoder, captions, vectors, clips.encoder)
         text = carried_over(source, captions, vectors, same_encoder)
     else:
-        projection = start.settings.spec.text_projection(vectors)
+        projection = spec.text_projection(vectors)
         text = Text(projection, captions, projection(vectors))
     # Ranks on unlike processors could round the PCA differently.
     shared = {name: engine.from_first_rank(tensor.contiguous()) for name, tensor in text.tensors().items()}
     return Text.from_tensors(shared, text.captions)
 
 
-def _origin(start: Start, progress: Progress) -> Origin:
+def _origin(start: Start, job: Job) -> Origin:
     if start.saved:
         return Origin(start.saved.tensors, start.saved.header.step)
     if start.source:
         # A step discriminator can read more frames, never fewer. One that is too far on is grown anew.
-        step = start.source.header.step
-        return Origin(start.source.tensors, step if step <= progress.step else 0, borrowed=True)
+        step, tensors = start.source.header.step, start.source.tensors
+        source_spec = type(job.spec).from_stored(start.source.header.model, job.experiment.init_from)
+        if source_spec.size != job.spec.size:
+            tensors = enlarged(tensors, source_spec, job.spec, job.text.projected, job.engine)
+        return Origin(tensors, step if step <= job.start.step else 0, borrowed=True)
     return Origin({})

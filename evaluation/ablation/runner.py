@@ -20,6 +20,7 @@ from tivgan.formats.run_folder import RunFolder
 from tivgan.formats.scores import keep_scores, kept_scores
 from tivgan.inference.saved_model import load_model
 from tivgan.trainer import rehearsal
+from tivgan.trainer.costs import cost_by_step
 from tivgan.trainer.loop import Job
 from tivgan.trainer.progress import Progress
 from tivgan.trainer.recording import recorded
@@ -57,6 +58,8 @@ class Plan(BaseModel):
 class Ablation:
     def __init__(self, given: Mapping[str, Any], seeds: Sequence[int], requests: StopRequests) -> None:
         self._given, self._requests, self.seeds = {**_DEFAULTS, **given}, requests, seeds
+        if "budget" in given:
+            raise ConfigError("An ablation gives each variant the time of its --iterations, and takes no --budget.")
         self.folder = launch_from(self._given).out
 
     @property
@@ -154,7 +157,7 @@ class Ablation:
 
 
 def _seconds_by_step(job: Job) -> dict[int, float]:
-    return {step: cost.seconds for step, cost in rehearsal.cost_by_step(job, _SECONDS_A_STEP).items()}
+    return {step: cost.seconds for step, cost in cost_by_step(job, _SECONDS_A_STEP).items()}
 
 
 def _read_plan(path: Path) -> Plan | None:

@@ -30,6 +30,8 @@ def variants_of(options: Mapping[str, Any], studies: Sequence[Study]) -> dict[st
     if "recipe" in studies:
         off = {name: value for name, value in RECIPES["paper"].items() if options[name] != value}
         variants |= {f"no-{name.replace('_', '-')}": Variant({name: value}) for name, value in off.items()}
+        if options["steady_scene"]:
+            del variants["no-content-size"]  # Such a scene is drawn from nothing else.
         variants["paper"] = Variant({"recipe": "paper", **off})
     return variants
 

@@ -1,4 +1,4 @@
-"""The recurrent unit: fused Triton kernels on CUDA, `torch.nn.GRU` everywhere else."""
+"""The recurrent unit: fused Triton kernels on CUDA; elsewhere a short loop in training, and `torch.nn.GRU`."""
 
 import copy
 import logging
@@ -7,6 +7,8 @@ from functools import cache
 
 import torch
 from torch import Tensor, nn
+
+from tivgan.models.gru.stepwise import stepwise_gru
 
 log = logging.getLogger(__name__)
 
@@ -20,7 +22,9 @@ class Recurrence(nn.Module):
 
     def forward(self, inputs: Tensor, initial: Tensor) -> Tensor:
         """(batch, time, input_size) and (batch, hidden_size) -> every state, (batch, time, hidden_size)."""
-        run = choose_implementation(inputs.device, self.gru.hidden_size) if inputs.is_cuda else stock_gru
+        run: Implementation = stepwise_gru if self.training and torch.is_grad_enabled() else stock_gru
+        if inputs.is_cuda:
+            run = choose_implementation(inputs.device, self.gru.hidden_size)
         # Always fp32: rounding would build up along the clip, and cuDNN answers a request for bf16 with fp16.
         with torch.autocast(inputs.device.type, enabled=False):
             return run(self.gru, inputs.float(), initial.float())

@@ -9,6 +9,7 @@ import torch
 from benchmarks.demo_quality import judge
 from tests.models.gru_checks import SHAPES, assert_fused_matches_stock
 from tests.processes import Running, free_port, loopback, tivgan
+from tests.resnets import varied
 from tests.runs import assert_identical, last_metadata, metrics
 from tests.trainer.test_exact_resume import read_every_batch_from_disk
 from tivgan import Pipeline
@@ -58,3 +59,12 @@ def test_the_demo_converges_and_samples_alike_on_both_devices(tmp_path):
     assert min(scores["colour"], scores["shape"], scores["direction"]) >= 0.95, scores
     on_cpu = Pipeline.from_pretrained(tmp_path, "cpu")(pipeline.captions)
     assert np.abs(pipeline(pipeline.captions).astype(int) - on_cpu).mean() < 1
+
+
+@pytest.mark.parametrize("footage", ["plain", "varied"])
+def test_cuda_graphs_give_the_eager_runs_bits(footage, train, resnet, tmp_path):
+    options = ["--deterministic", "--iterations", 6, 6, 6, *(varied(resnet) if footage == "varied" else [])]
+    tivgan(*train(tmp_path / "eager", *options), gpu=True).ok()
+    output = tivgan(*train(tmp_path / "graph", *options, "--cuda-graphs"), gpu=True).ok().output
+    assert output.count("replayed as one graph") == 3, output
+    assert_identical(tmp_path / "graph", tmp_path / "eager")

@@ -8,6 +8,8 @@ import torch
 
 from tests.processes import ROOT
 from tivgan.models.gru import recurrence as gru
+from tivgan.models.gru.recurrence import stock_gru
+from tivgan.models.gru.stepwise import stepwise_gru
 
 needs_triton = pytest.mark.skipif(sys.platform != "linux", reason="Triton is for Linux")
 
@@ -45,3 +47,17 @@ def test_nn_gru_serves_and_the_log_says_so(fault, monkeypatch, caplog):
 def test_recurrence_stays_fp32_under_autocast():
     with torch.autocast("cpu", torch.bfloat16):
         assert gru.Recurrence(3, 4)(torch.randn(2, 5, 3), torch.randn(2, 4)).dtype == torch.float32
+
+
+@pytest.mark.parametrize(("batch", "time", "hidden"), [(1, 1, 1), (3, 7, 5)])
+def test_the_stepwise_gru_has_the_states_and_gradients_of_nn_gru(batch, time, hidden):
+    torch.manual_seed(0)
+    gru = torch.nn.GRU(4, hidden, batch_first=True).double()
+    inputs, initial = (torch.randn(*shape).double().requires_grad_() for shape in [(batch, time, 4), (batch, hidden)])
+    upstream = torch.randn(batch, time, hidden).double()
+
+    def results(run):
+        states = run(gru, inputs, initial)
+        return states, *torch.autograd.grad(states, [inputs, initial, *gru.parameters()], upstream)
+
+    torch.testing.assert_close(results(stepwise_gru), results(stock_gru), rtol=0, atol=1e-12)

@@ -4,7 +4,7 @@ import torch
 from tivgan.models.discriminator import Discriminator, stack_frames
 from tivgan.models.generator import Noise
 from tivgan.models.spec import ModelSpec
-from tivgan.models.spectral import SpectralKernel, advance_spectral_norms
+from tivgan.models.spectral import SpectralKernel, SpectralNorms
 
 SMALL = ModelSpec(
     size=32,
@@ -38,20 +38,20 @@ def test_every_size_and_length(size, frames, patches):
     assert video.shape == (2, frames, spec.size.height, spec.size.width, 3)
     assert video.abs().max() <= 1
     scores = spec.discriminator(frames)(stack_frames(video), text, text[:1])
-    assert [tuple(score.shape) for score in scores] == [(2, patches), (2,), (1,), (2, 4)]
+    assert [tuple(score.shape) for score in scores[:4]] == [(2, patches), (2,), (1,), (2, 4)]
 
 
 @pytest.mark.parametrize(("before", "after"), [(1, 2), (2, 2), (2, 4), (8, 16), (2, 16)])
 def test_grown_discriminator_scores_repeated_frames_as_its_predecessor(before, after):
     old = Discriminator(SMALL, before)
     for _ in range(300):
-        advance_spectral_norms(old)
+        SpectralNorms(old).advance()
     new = SMALL.grow(old, after)
     video, text = torch.randn(3, before, 32, 32, 3), torch.randn(3, 4)
     repeated = stack_frames(video.repeat_interleave(after // before, dim=1))
     expected = old(stack_frames(video), text, -text)
     torch.testing.assert_close(new(repeated, text, -text), expected, rtol=1e-4, atol=1e-4)
-    advance_spectral_norms(new)  # The norm must not undo the growth once training goes on.
+    SpectralNorms(new).advance()  # The norm must not undo the growth once training goes on.
     torch.testing.assert_close(new(repeated, text, -text), expected, rtol=1e-3, atol=1e-4)
 
 
@@ -65,7 +65,7 @@ def test_spectral_norm_reaches_the_gain_and_advances_only_on_request():
     kernel = SpectralKernel(5, 7, 3)
     assert torch.equal(kernel(), kernel())
     for _ in range(300):
-        kernel.advance()
+        SpectralNorms(kernel).advance()
     torch.testing.assert_close(torch.linalg.matrix_norm(kernel().flatten(1), 2), kernel.gain)
 
 

@@ -110,8 +110,13 @@ def test_the_whole_update_stays_on_one_device_and_never_waits_for_it(recipe, mon
     assert {aten.convolution_backward, aten._fused_adam_} <= update_on_meta(monkeypatch, recipe=recipe)
 
 
+def test_so_does_the_update_for_varied_footage(resnet, monkeypatch):
+    found = update_on_meta(monkeypatch, footage="varied", features=resnet, mirror=True, width=6, max_width=12)
+    assert aten.max_pool2d_with_indices_backward in found
+
+
 def test_a_tensor_left_on_the_host_is_found(monkeypatch):
-    monkeypatch.setattr("tivgan.models.generator.pick_frame", lambda rows, at: rows[:, 0] * torch.ones(len(at), 1))
+    monkeypatch.setattr("tivgan.models.generator.pick_frames", lambda rows, at: rows * torch.ones(len(rows), 1, 1))
     with pytest.raises(AssertionError, match="mixes devices"):
         update_on_meta(monkeypatch)
 
@@ -171,7 +176,7 @@ def round_differently_on_the_second_rank():
 
     Networks.update_average = tell
     if os.environ["RANK"] == "1":
-        orthogonal.orthogonalised = lambda step, usual=orthogonal.orthogonalised: usual(step) * 1.01
+        orthogonal.orthogonalised = lambda *steps, usual=orthogonal.orthogonalised: usual(*steps) * 1.01
 
 
 @pytest.mark.parametrize("backend", BACKENDS)

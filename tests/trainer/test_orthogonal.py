@@ -5,12 +5,13 @@ import torch
 
 from benchmarks import literal
 from tivgan.trainer.engines.interface import adam
-from tivgan.trainer.engines.orthogonal import Rule, evened_out, orthogonalised
+from tivgan.trainer.engines.orthogonal import Evener, Rule, orthogonalised
 
 
 def network():
     torch.manual_seed(0)
-    return torch.nn.Sequential(torch.nn.Conv2d(5, 7, 3), torch.nn.Linear(4, 30), torch.nn.Linear(6, 1)).double()
+    linears = (torch.nn.Linear(*sizes) for sizes in [(4, 30), (6, 1), (30, 4), (4, 30), (7, 9)])
+    return torch.nn.Sequential(torch.nn.Conv2d(5, 7, 3), *linears).double()
 
 
 @pytest.mark.parametrize("gain", [0, 2])
@@ -20,9 +21,9 @@ def test_a_step_is_that_of_the_plain_newton_schulz_rounds(gain):
     for own, other in zip(ours.parameters(), plain.parameters(), strict=True):
         own.grad = torch.randn_like(own)
         other.grad = own.grad.clone()
-    with evened_out(ours.parameters(), rule):
+    with Evener(ours.parameters(), rule).stepping():
         adam(ours, rule.rate).step()
-    literal.optimizer_step(plain, adam(plain, rule.rate), rule)
+    literal.optimizer_step(adam(plain, rule.rate), rule)
     torch.testing.assert_close(ours.state_dict(), plain.state_dict(), rtol=0, atol=1e-12)
     moved = (ours[0].weight - start[0].weight).square().mean().sqrt().item()
     assert moved == pytest.approx(rule.rate * (gain or 1), rel=0.3)
@@ -30,7 +31,7 @@ def test_a_step_is_that_of_the_plain_newton_schulz_rounds(gain):
 
 def test_a_skipped_step_changes_nothing():
     module = network().float()
-    with evened_out(module.parameters(), Rule(1e-2, 2, torch.bfloat16)):
+    with Evener(module.parameters(), Rule(1e-2, 2, torch.bfloat16)).stepping():
         pass
     torch.testing.assert_close(module.state_dict(), network().float().state_dict(), rtol=0, atol=0)
 
@@ -41,7 +42,7 @@ def test_a_skipped_step_changes_nothing():
 def test_bf16_rounding_blows_nothing_up(shape, rank, size):
     torch.manual_seed(0)
     step = torch.randn(shape[0], rank) @ torch.randn(rank, shape[1]) * size
-    values = torch.linalg.svdvals(orthogonalised(step.bfloat16()).float())
+    values = torch.linalg.svdvals(orthogonalised(step.bfloat16().flatten(), {shape: 1}, [1]).view(shape).float())
     assert values[0] < 1.5
     assert values[min(rank, 8) - 1] > 0.5
 
@@ -50,6 +51,6 @@ def test_a_channels_last_weight_is_evened_out_as_any_other():
     plain, other = network(), network().to(memory_format=torch.channels_last)
     for module in (plain, other):
         torch.manual_seed(1)
-        with evened_out(module.parameters(), Rule(1e-2, 2, torch.float64)), torch.no_grad():
+        with Evener(module.parameters(), Rule(1e-2, 2, torch.float64)).stepping(), torch.no_grad():
             module[0].weight += torch.randn(7, 5, 3, 3)
     torch.testing.assert_close(other.state_dict(), plain.state_dict())

@@ -6,6 +6,7 @@ import torch
 from benchmarks import literal
 from tivgan.base.precision import DTYPES
 from tivgan.models.text.projection import TextProjection
+from tivgan.models.weights import trained
 from tivgan.shards.reading.loader import Batch
 from tivgan.trainer.engines.adam import AdamLearner
 from tivgan.trainer.engines.orthogonal import Rule
@@ -28,7 +29,8 @@ def in_fp64(monkeypatch):
 def descend(gradients, name, module):
     """A large plain step, so that G's gradients show whether they came through the updated discriminators."""
     with torch.no_grad():
-        for key, parameter in module.named_parameters():
+        for key, parameter in trained(module).items():
+            parameter.grad = torch.zeros_like(parameter) if parameter.grad is None else parameter.grad
             gradients[f"{name}.{key}"] = parameter.grad
             parameter -= 0.05 * parameter.grad
             parameter.grad = None
@@ -44,7 +46,7 @@ class Recorder(AdamLearner):
         return torch.zeros(())
 
 
-@pytest.mark.parametrize("recipe", ["paper", "best"])
+@pytest.mark.parametrize("recipe", ["paper", "best", "varied"])
 @pytest.mark.parametrize(
     ("frames", "pairing", "residual", "micro_batch", "has_wrong"),
     [
@@ -55,28 +57,37 @@ class Recorder(AdamLearner):
         (8, True, True, None, False),
     ],
 )
-def test_update_has_the_gradients_of_the_papers_iteration(recipe, frames, pairing, residual, micro_batch, has_wrong):
+def test_update_has_the_gradients_of_the_papers_iteration(
+    recipe, frames, pairing, residual, micro_batch, has_wrong, resnet
+):
     torch.manual_seed(0)
     sizes = {"width": 4, "max_width": 8, "hidden_size": 8, "noise_size": 2, "text_size": 4, "residual": residual}
     size = "48x32" if frames == 2 else 32
-    spec, experiment = new_settings({"recipe": recipe, "pairing": pairing, "precision": "fp32", "size": size, **sizes})
-    generator, discriminators = spec.generator(), {"image": spec.discriminator(1 + pairing)}
+    parts = {"recipe": recipe}
+    if recipe == "varied":
+        parts = {"footage": "varied", "features": resnet, "feature_size": 48, "mirror": True, "late_start": 3}
+        parts |= {"discriminator_narrowing": 2, "content_size": 4}
+    spec, experiment = new_settings({**parts, "pairing": pairing, "precision": "fp32", "size": size, **sizes})
+    generator, discriminators = spec.generator(), {"image": spec.image_discriminator(1 + pairing)}
+    if spec.steady_scene:  # It starts at zero, which would hide the gradients before it.
+        torch.nn.init.normal_(generator.frame_generator.motion.offset.weight, std=0.1)
     if frames > 1:
-        discriminators["step_1"] = spec.discriminator(frames)
+        discriminators["step_1"] = spec.step_discriminator(frames)
     pictures = torch.randint(256, (5, frames + 1, *spec.size.shape, 3), dtype=torch.uint8)
     vectors = torch.randn(2, 5, 6)
     batch = Batch(pictures[:, 1:], torch.randint(frames, (5,)), pictures[:, 0], *vectors, torch.full((5,), has_wrong))
     projection = TextProjection.fit(vectors[0], 4)
     known = projection(vectors.flatten(0, 1))
 
-    def parts(size):
+    def inputs(size):
         return micro_batches(batch, share_of(5, 1, 0, size), spec, projection, experiment, frames, "cpu")
 
     expected, found = {}, {}
     copies = copy.deepcopy((generator, discriminators))
-    literal.iteration(*copies, *parts(None), known, experiment, lambda *network: descend(expected, *network))
+    literal.iteration(*copies, *inputs(None), known, experiment, lambda *network: descend(expected, *network))
     learners = {name: Recorder(name, module, found) for name, module in discriminators.items()}
-    update(Recorder("generator", generator, found), learners, parts(micro_batch), Objective(experiment, known, {}))
+    objective = Objective(spec, experiment, known, {})
+    update(Recorder("generator", generator, found), learners, inputs(micro_batch), objective)
 
     assert found.keys() == expected.keys()
     for name, gradient in expected.items():

@@ -49,7 +49,7 @@ def carry_out(trainer: Trainer, on_iteration: Callable[[Iteration], object] | No
         closing(Monitor(trainer)) as monitor,
         closing(recorded(trainer)) as results,
     ):
-        pace = Pace()
+        pace = Pace(job.spec.frames_seen)
         for result in results:
             progress = result.progress
             pace.tick(progress)

@@ -40,6 +40,9 @@ class FrameSize:
     def pixels(self) -> int:
         return self.width * self.height
 
+    def doubled(self) -> "FrameSize":
+        return FrameSize(2 * self.width, 2 * self.height)
+
     def reductions(self) -> list["FrameSize"]:
         """The sizes at which frames of this size can be read, largest first."""
         exact = (factor for factor in _REDUCTIONS if self.width % factor == self.height % factor == 0)

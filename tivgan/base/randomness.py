@@ -28,6 +28,9 @@ class Purpose(IntEnum):
     BOOTSTRAP = 8
     AUGMENTATION = 9
     USER_CODE = 10
+    WARP = 20
+    TIMING = 21
+    MIRROR = 22
 
 
 def uniform(seed: int, purpose: Purpose, iteration: int, places: range, count: int) -> NDArray[np.float64]:

@@ -76,8 +76,8 @@ def _introduction(job: "Job") -> str:
     experiment, engine, progress, clips = job.experiment, job.engine, job.start, job.clips
     verb = f"Resuming at iteration {progress.iteration}" if progress.iteration else "Starting"
     lines = [
-        f"{verb} in {job.launch.out}: preset {experiment.preset}, {job.spec.size} px, up to {experiment.frames} "
-        f"frames, {progress.total} iterations at batch {experiment.batch_size}.",
+        f"{verb} in {job.launch.out}: preset {experiment.preset}, {experiment.footage} footage, {job.spec.size} px, "
+        f"up to {experiment.frames} frames, {progress.total} iterations at batch {experiment.batch_size}.",
         f"Data: {clips.location if job.data.locations else job.data.name}, {len(clips)} clips, "
         f"{clips.caption_count} captions.",
     ]

@@ -21,7 +21,7 @@ class Flag(NamedTuple):
 
 CONFIG = Flag("config", Path, "A TOML file of these settings, such as `batch_size = 64`. Flags override it.")
 
-_TYPED_AS = {"size": str}
+_TYPED_AS = {"size": str, "features": str, "budget": str}
 
 
 def setting_flags() -> list[Flag]:
@@ -56,6 +56,8 @@ def parse_flags(arguments: Sequence[str], command: str, description: str, own: S
 def _default_of(name: str) -> str:
     if name == "preset":
         return "(default: by the data's size)"
+    if name in ("footage", "mirror", "late_start"):
+        return "(default: by the data)"
     if FIELDS[name].is_required():
         return "(" + "; ".join(f"{preset}: {as_typed(values[name])}" for preset, values in PRESETS.items()) + ")"
     return "" if FIELDS[name].default in (None, ()) else f"(default: {as_typed(FIELDS[name].default)})"

@@ -26,9 +26,31 @@ _LAUNCH_OF_1 = {
     "evaluate_every": 0,
     "evaluate_count": 256,
     "deterministic": False,
+    "cuda_graphs": False,
     "rank_timeout": 600,
     "extractor": "facebook/dinov2-small",
     "matcher": "microsoft/xclip-base-patch32",
+}
+# What it had no option for.
+_SPEC_OF_1 = {
+    "coarse_residuals": 0,
+    "linear_output": False,
+    "steady_scene": False,
+    "features": None,
+    "feature_size": 128,
+    "step_frames": 0,
+    "discriminator_narrowing": 1,
+}
+_EXPERIMENT_OF_1: Record = {
+    "footage": "plain",
+    "budget": None,
+    "splits": "all",
+    "distortion": 0,
+    "mirror": False,
+    "late_start": 0,
+    "motion_weight": 0,
+    "average_age": 0,
+    "losses": [],
 }
 
 
@@ -53,6 +75,7 @@ def _model_from_1(old: Record) -> Record:
     shapes = "size width max_width residual hidden_size noise_size text_size content_size mapping_layers"
     options = {name: config.pop(name) for name in (*shapes.split(), "noise_gain", "motion_gain", "detail_gain")}
     options["caption_head"] = config["caption_weight"] > 0
+    options |= _SPEC_OF_1
     dataset = {"fingerprint": data.pop("fingerprint"), "location": data.pop("location")}
     encoder, fps = _encoder_from_1(data.pop("encoder"), data.pop("encoder_revision")), data.pop("fps")
     # An export stored only its iteration.
@@ -65,7 +88,7 @@ def _model_from_1(old: Record) -> Record:
         "permanent": True,  # How many checkpoints its owner wanted was not stored.
         "model": {"name": "tivgan.ModelSpec", "version": 1, "options": options},
         "fps": fps / config["stride"],
-        "config": config | {"splits": "all", "average_age": 0, "losses": []},
+        "config": config | _EXPERIMENT_OF_1,
         "launch": _LAUNCH_OF_1,
         "data": data | {"datasets": [dataset], "encoder": encoder},
     }

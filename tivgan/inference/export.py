@@ -64,7 +64,10 @@ def _without_paths(header: Header) -> Header:
     ]
     config = header.config | {"init_from": header.config["init_from"] and "another run"}
     data = header.data.model_copy(update={"datasets": datasets})
-    return header.model_copy(update={"data": data, "config": config, "launch": {}})
+    model, features = header.model, header.model.options["features"]
+    if features and Path(features).is_absolute():
+        model = model.model_copy(update={"options": model.options | {"features": last_part(features)}})
+    return header.model_copy(update={"model": model, "data": data, "config": config, "launch": {}})
 
 
 def _copy_encoder(source: Path, target: Path) -> None:

@@ -77,7 +77,10 @@ class Renderer:
             if others:
                 noise = Noise(*(blended(*parts, take.blend) for parts in zip(noise, next(others), strict=True)))
             if motions:
-                noise = noise._replace(frames=next(motions).frames)
+                moved, scene = next(motions), self._spec.content_size if self._spec.steady_scene else None
+                initial = moved.initial.clone()  # Beside a steady scene's code, it has the phases of the motion.
+                initial[:, :scene] = noise.initial[:, :scene]
+                noise = Noise(initial, moved.frames)
             yield Noise(*(part * take.truncation for part in noise))
 
     def _noise(self, seed: int) -> Iterator[Noise]:

@@ -23,7 +23,7 @@ class AcceleratedEngine(Engine):
     # Kept, or gloo's thread would free its tensor. That takes the GIL, and aborts a process that is already exiting.
     _last_sum: ClassVar[object] = None
 
-    def __init__(self, launch: Launch, handlers: list[Any], **options: Any) -> None:
+    def __init__(self, launch: Launch, **options: Any) -> None:
         expected = int(os.environ.get("WORLD_SIZE", 1))
         backend = ("nccl" if uses_cuda() else "gloo") if "LOCAL_RANK" in os.environ else None
         self.timeout = timedelta(seconds=launch.rank_timeout)
@@ -31,15 +31,15 @@ class AcceleratedEngine(Engine):
         require_trackers(launch.trackers)
         options |= {"log_with": list(launch.trackers) or None, "project_dir": RunFolder(launch.out).trackers}
         # Precision is the run's own setting. Accelerate's would cast DeepSpeed's weights, which breaks spectral norm.
-        self.accelerator = Accelerator(mixed_precision="no", kwargs_handlers=[group, *handlers], **options)
+        self.accelerator = Accelerator(mixed_precision="no", kwargs_handlers=[group], **options)
         self.device = self.accelerator.device
         self.rank, self.ranks = self.accelerator.process_index, self.accelerator.num_processes
         if self.ranks != expected:
             raise ConfigError(f"{expected} processes were launched, but only {self.ranks} joined. Check the launcher.")
         self._alarm = Alarm(launch.rank_timeout if self.ranks > 1 and backend in _END_WITHOUT_A_WORD else None)
 
-    def prepare(self, module: torch.nn.Module, *optimizer: torch.optim.Optimizer) -> Any:
-        prepared = self.accelerator.prepare(module, *optimizer)
+    def prepare(self, module: torch.nn.Module, optimizer: torch.optim.Optimizer) -> Any:
+        prepared = self.accelerator.prepare(module, optimizer)
         # Accelerate's private lists would keep every replaced discriminator alive.
         self.accelerator._models.clear()
         self.accelerator._optimizers.clear()

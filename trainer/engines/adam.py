@@ -1,26 +1,19 @@
-"""A network with torch's own Adam: alone, or behind DistributedDataParallel."""
+"""A network with torch's own Adam: alone, or on several ranks that sum their gradients."""
 
 from contextlib import AbstractContextManager, nullcontext
 
 import torch
 from torch import Tensor, nn
 
+from tivgan.trainer.engines.exchange import GradientExchange
 from tivgan.trainer.engines.interface import ADAM_MOMENTS, AdamState, Learner, Module, adam
 from tivgan.trainer.engines.orthogonal import Rule
 
 
 class AdamLearner(Learner[Module]):
-    def __init__(
-        self,
-        module: Module,
-        rule: Rule,
-        state: AdamState,
-        rank: int = 0,
-        ranks: int = 1,
-        wrapper: nn.Module | None = None,
-    ) -> None:
+    def __init__(self, module: Module, rule: Rule, state: AdamState, rank: int = 0, ranks: int = 1) -> None:
         super().__init__(module, rule, rank, ranks)
-        self.network = module if wrapper is None else wrapper
+        self._exchange = GradientExchange(list(self.parameters.values())) if ranks > 1 else None
         self._optimizer = adam(module, rule.rate)
         for name, parameter in self.parameters.items():
             own = {"step": state.get("step", torch.zeros(())).to(parameter.device, copy=True)}
@@ -31,14 +24,14 @@ class AdamLearner(Learner[Module]):
             self._optimizer.state[parameter] = own
 
     def accumulating(self, last: bool) -> AbstractContextManager[object]:
-        if isinstance(self.network, nn.parallel.DistributedDataParallel) and not last:
-            return self.network.no_sync()
-        return nullcontext()
+        return self._exchange.sending() if self._exchange and last else nullcontext()
 
     def _backward(self, loss: Tensor) -> None:
         loss.backward()
 
     def step(self) -> Tensor:
+        if self._exchange:
+            self._exchange.finish()
         gradients = []
         for parameter in self.parameters.values():
             if parameter.grad is None:  # Unused this time. As under ZeRO it counts as zero, so all share one `step`.
@@ -59,6 +52,10 @@ class AdamLearner(Learner[Module]):
             state |= {"step": own["step"]} | {f"{name}.{moment}": own[moment] for moment in ADAM_MOMENTS}
         return state
 
+    def state(self) -> list[Tensor]:
+        return super().state() + [own["step"] for own in self._optimizer.state.values()]
+
     def release(self) -> None:
         self._optimizer.state.clear()
-        self.network = self.module
+        if self._exchange:
+            self._exchange.close()

@@ -1,9 +1,9 @@
-"""One process, or several under DistributedDataParallel."""
+"""One process, or several that each hold the whole model and a share of the batch."""
 
-import warnings
+import torch
 
-from accelerate import DistributedDataParallelKwargs
-
+from tivgan.models.flat import flattened, pieces
+from tivgan.models.weights import trained
 from tivgan.trainer.engines.accelerated import AcceleratedEngine
 from tivgan.trainer.engines.adam import AdamLearner
 from tivgan.trainer.engines.hardware import uses_cuda
@@ -16,15 +16,11 @@ class DdpEngine(AcceleratedEngine):
     name = "ddp"
 
     def __init__(self, launch: Launch) -> None:
-        # Looking for unused parameters stops DDP from reordering its buckets after the first iteration. That would
-        # change the order of the sums, and from three ranks on a resumed run would drift.
-        # Buffers need no broadcast: every rank computes them from the same weights.
-        options = DistributedDataParallelKwargs(find_unused_parameters=True, broadcast_buffers=False)
-        super().__init__(launch, [options], cpu=not uses_cuda())
+        super().__init__(launch, cpu=not uses_cuda())
 
     def attach(self, module: Module, rule: Rule, state: AdamState) -> Learner[Module]:
         module.to(self.device)
-        with warnings.catch_warnings():  # Accelerate does not know the option's new name yet.
-            warnings.filterwarnings("ignore", "`broadcast_buffers` is deprecated")
-            network = self.prepare(module)
-        return AdamLearner(module, rule, state, self.rank, self.ranks, network)
+        if self.ranks > 1:  # Unlike processors could have rounded the first weights differently.
+            weights = [parameter.detach() for parameter in trained(module).values()]
+            torch._foreach_copy_(weights, pieces(self.from_first_rank(flattened(weights)), weights))
+        return AdamLearner(module, rule, state, self.rank, self.ranks)

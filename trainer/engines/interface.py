@@ -10,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from tivgan.models.spectral import SpectralNorms
 from tivgan.models.weights import trained
 from tivgan.trainer.engines.orthogonal import Rule
 from tivgan.trainer.engines.owners import WeightOwners
@@ -26,13 +27,9 @@ AdamState = Mapping[str, Tensor]
 class Learner(ABC, Generic[Module]):
     """One network with its optimizer. Frozen parameters are no part of it."""
 
-    module: Module  # The plain network, for calls that do not train it.
-    network: nn.Module  # What to call for a pass that trains it.
-
     def __init__(self, module: Module, rule: Rule, rank: int, ranks: int) -> None:
-        self.module = self.network = module
-        self.parameters = trained(module)
-        self._owners, self._ranks = WeightOwners(list(self.parameters.values()), rule, rank, ranks), ranks
+        self.module, self.parameters, self.spectral = module, trained(module), SpectralNorms(module)
+        self._owners = WeightOwners(list(self.parameters.values()), rule, rank, ranks)
 
     @abstractmethod
     def accumulating(self, last: bool) -> AbstractContextManager[object]:
@@ -40,9 +37,9 @@ class Learner(ABC, Generic[Module]):
 
     def backward(self, loss: Tensor) -> None:
         """Add the gradient of `loss`, summed over the ranks."""
-        # Backends average over ranks, hence the factor. It is NaN if the loss is not finite, and then so is
-        # every gradient on every rank: all skip together without a message of their own.
-        self._backward(loss * (loss.detach() * 0 + self._ranks))
+        # The factor is NaN if the loss is not finite, and then so is every gradient on every rank: all skip together
+        # without a message of their own.
+        self._backward(loss * (loss.detach() * 0 + 1))
 
     @abstractmethod
     def _backward(self, loss: Tensor) -> None: ...
@@ -54,6 +51,11 @@ class Learner(ABC, Generic[Module]):
     @abstractmethod
     def adam_state(self) -> AdamState:
         """Every rank must call this together."""
+
+    def state(self) -> list[Tensor]:
+        """The tensors that an update changes in place."""
+        norms = [self.spectral.norms] if self.spectral.kernels else []
+        return [*self.parameters.values(), *self.module.buffers(), *self.adam_state().values(), *norms]
 
     @abstractmethod
     def release(self) -> None:
@@ -105,4 +107,5 @@ class Engine(ABC):
 
 
 def adam(module: nn.Module, learning_rate: float) -> torch.optim.Adam:
-    return torch.optim.Adam(trained(module).values(), learning_rate, ADAM_BETAS, fused=True)
+    parameters = list(trained(module).values())
+    return torch.optim.Adam(parameters, learning_rate, ADAM_BETAS, fused=True, capturable=parameters[0].is_cuda)

@@ -9,23 +9,25 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor
 
-from tivgan.trainer.engines.orthogonal import Rule, evened_out, is_matrix
+from tivgan.models.flat import pieces
+from tivgan.trainer.engines.orthogonal import Evener, Rule, is_matrix
 
 
 class WeightOwners:
     def __init__(self, weights: Sequence[Tensor], rule: Rule, rank: int, ranks: int) -> None:
-        self._weights, self._rule, self._ranks = weights, rule, ranks
+        self._weights, self._ranks = weights, ranks
         loads, self._own = [0] * ranks, []
         for number in sorted(range(len(weights)), key=lambda number: -_cost(weights[number])):
             owner = loads.index(min(loads))
             loads[owner] += _cost(weights[number])
             if owner == rank:
                 self._own.append(number)
+        self._evener = Evener([weights[number] for number in self._own], rule)
 
     @contextmanager
     def stepping(self) -> Iterator[None]:
         """Surrounds the optimizer's step. Every rank must enter this together."""
-        with evened_out([self._weights[number] for number in self._own], self._rule):
+        with self._evener.stepping():
             yield
         if self._ranks > 1:
             self._exchange()
@@ -33,9 +35,9 @@ class WeightOwners:
     @torch.no_grad()
     def _exchange(self) -> None:
         """One sum, in which all but a weight's owner give zero. That is exact."""
-        weights, sizes = list(self._weights), [weight.numel() for weight in self._weights]
-        flat = weights[0].new_zeros(sum(sizes))
-        places = [place.view(weight.shape) for place, weight in zip(flat.split(sizes), weights, strict=True)]
+        weights = list(self._weights)
+        flat = weights[0].new_zeros(sum(weight.numel() for weight in weights))
+        places = pieces(flat, weights)
         if self._own:
             torch._foreach_copy_([places[number] for number in self._own], [weights[number] for number in self._own])
         torch.distributed.all_reduce(flat)

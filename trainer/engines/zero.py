@@ -44,7 +44,7 @@ class ZeroEngine(AcceleratedEngine):
             },
         }
         self.name = f"deepspeed (ZeRO-{stage})"
-        super().__init__(launch, [], deepspeed_plugin=DeepSpeedPlugin(hf_ds_config=config))
+        super().__init__(launch, deepspeed_plugin=DeepSpeedPlugin(hf_ds_config=config))
 
     def attach(self, module: Module, rule: Rule, state: AdamState) -> Learner[Module]:
         module.to(self.device)
@@ -59,7 +59,7 @@ class ZeroLearner(Learner[Module]):
 
         # The plain module is called: the engine hooks its outputs, and would take G's loss for a discriminator's.
         super().__init__(module, rule, rank, ranks)
-        self._engine = engine
+        self._engine, self._ranks = engine, ranks
         self._device = next(module.parameters()).device
         [partition] = engine.optimizer.single_partition_of_fp32_groups
         self._own = {moment: torch.zeros_like(partition) for moment in ADAM_MOMENTS}
@@ -75,7 +75,7 @@ class ZeroLearner(Learner[Module]):
         return nullcontext()
 
     def _backward(self, loss: Tensor) -> None:
-        self._engine.backward(loss)
+        self._engine.backward(loss * self._ranks)  # It averages over the ranks.
 
     def step(self) -> Tensor:
         with self._owners.stepping():

@@ -1,4 +1,4 @@
-"""The loss terms: the paper's (III-E) in their non-saturating form, two that `best` adds, and the user's own.
+"""The loss terms: the paper's (III-E) in their non-saturating form, those that `best` adds, and the user's own.
 
 Each gives one value a sample, so that ranks and micro-batches only reorder a sum.
 """
@@ -14,6 +14,10 @@ from tivgan.models.discriminator import Scores
 from tivgan.trainer.iteration.inputs import MicroBatch
 
 LEAST_SQUARE = 1e-8  # Keeps the gradient of a root finite where two samples are the same.
+
+FEATURE_WEIGHT = 6  # Each of the three heads counts as much as the two heads on pixels together.
+LEAST_CHANGE = 0.004  # Half a grey level.
+MOTION_LEAD = 1.5  # Without it clips move too little: logarithms weigh the quiet clips most, and real ones have noise.
 _SAME_TEXT = 1e-2  # Texts have unit variance.
 
 # Fake and real clips, as (batch, time, height, width, 3) in [-1, 1], and their projected captions -> (batch,).
@@ -31,6 +35,9 @@ def discriminator_losses(scores: Scores, batch: MicroBatch, known_texts: Tensor)
         "text": F.softplus(-real_text) + (1 - wrong_share) * F.softplus(fake_text),
         "wrong": wrong_share * F.softplus(scores.wrong),
     }
+    if scores.features is not None:
+        real_features, fake_features = scores.features.chunk(2)
+        terms["features"] = FEATURE_WEIGHT * (F.softplus(-real_features) + F.softplus(fake_features)).mean(1)
     if scores.guess is not None:
         terms["caption"] = _caption_loss(scores.guess[: len(batch.text)], batch.text, known_texts)
     return terms
@@ -38,6 +45,8 @@ def discriminator_losses(scores: Scores, batch: MicroBatch, known_texts: Tensor)
 
 def generator_losses(scores: Scores, text: Tensor, known_texts: Tensor, caption_weight: float) -> dict[str, Tensor]:
     terms = {"patch": F.softplus(-scores.patch).mean(1), "text": F.softplus(-scores.text)}
+    if scores.features is not None:
+        terms["features"] = FEATURE_WEIGHT * F.softplus(-scores.features).mean(1)
     if scores.guess is not None:
         terms["caption"] = caption_weight * _caption_loss(scores.guess, text, known_texts)
     return terms
@@ -57,9 +66,17 @@ def _caption_loss(guess: Tensor, text: Tensor, known_texts: Tensor) -> Tensor:
 
     One random wrong caption is nearly always easy to tell. Here those that differ in one word always take part.
     """
-    own = (guess * text).sum(1, keepdim=True)
+    guess = guess.view(len(text), -1, text.shape[1])
+    own = (guess * text[:, None]).sum(2, keepdim=True)
     alike = torch.cdist(text, known_texts, compute_mode="donot_use_mm_for_euclid_dist") < _SAME_TEXT
-    return torch.cat([own, (guess @ known_texts.T).masked_fill(alike, -torch.inf)], dim=1).logsumexp(1) - own[:, 0]
+    others = (guess @ known_texts.T).masked_fill(alike[:, None], -torch.inf)
+    return (torch.cat([own, others], dim=2).logsumexp(2) - own[..., 0]).mean(1)
+
+
+def motion_loss(fake_clip: Tensor, real_clip: Tensor) -> Tensor:
+    """By what factor a clip changes more or less than the real one. Clips are (batch, 3 * time, height, width)."""
+    made, wanted = ((clip[:, 3:] - clip[:, :-3]).abs().float().mean((1, 2, 3)) for clip in (fake_clip, real_clip))
+    return ((made + LEAST_CHANGE) / (MOTION_LEAD * wanted + LEAST_CHANGE)).log().square()
 
 
 def variety_loss(fake_pair: Tensor, real_pair: Tensor) -> Tensor:

@@ -34,10 +34,12 @@ class Origin(NamedTuple):
 class Networks:
     def __init__(self, spec: ModelSpec, experiment: Experiment, engine: Engine, origin: Origin) -> None:
         self._spec, self._experiment, self._engine = spec, experiment, engine
-        frames = {IMAGE: image_frames(experiment)} | ({f"step_{origin.step}": 1 << origin.step} if origin.step else {})
+        builders = {IMAGE: partial(spec.image_discriminator, image_frames(experiment))}
+        if origin.step:
+            builders[f"step_{origin.step}"] = partial(spec.step_discriminator, 1 << origin.step)
         with seeded(experiment.seed, Purpose.WEIGHTS, 0):
             generator = _built(GENERATOR, spec.generator, origin)
-            discriminators = {name: _built(name, partial(spec.discriminator, n), origin) for name, n in frames.items()}
+            discriminators = {name: _built(name, build, origin) for name, build in builders.items()}
 
         self._average = None
         if experiment.average_decay:
@@ -60,10 +62,12 @@ class Networks:
             return
         *_, last = self.discriminators
         with seeded(self._experiment.seed, Purpose.WEIGHTS, progress.step):
-            if self._experiment.grow:
+            # One that reads changes can take nothing over from one that reads pictures.
+            unlike = last == IMAGE and (self._spec.step_frames or self._spec.features)
+            if self._experiment.grow and not unlike:
                 grown = self._spec.grow(self.discriminators[last].module, progress.frames)
             else:
-                grown = self._spec.discriminator(progress.frames)
+                grown = self._spec.step_discriminator(progress.frames)
         if last != IMAGE:
             self.discriminators.pop(last).release()
             gc.collect()  # Hooks tie a backend's objects into cycles, and the longer clips need the memory now.
@@ -84,21 +88,21 @@ class Networks:
     def tensors(self) -> dict[str, Tensor]:
         """Live tensors, not copies. Every rank must call this together."""
         tensors = {} if self._average is None else under(AVERAGE, weights_of(self._average))
-        for name, learner in self._learners().items():
+        for name, learner in self.learners().items():
             tensors |= under(name, weights_of(learner.module)) | under(f"{ADAM}.{name}", learner.adam_state())
         return tensors
 
     def checksums(self) -> Tensor:
         """One for each trained parameter: the sum of its bit patterns, which no processor rounds."""
-        parameters = [parameter for learner in self._learners().values() for parameter in learner.parameters.values()]
+        parameters = [parameter for learner in self.learners().values() for parameter in learner.parameters.values()]
         return torch.stack([parameter.detach().view(torch.int32).sum(dtype=torch.int64) for parameter in parameters])
 
     def release(self) -> None:
-        for learner in self._learners().values():
+        for learner in self.learners().values():
             learner.release()
         gc.collect()
 
-    def _learners(self) -> dict[str, Learner[Any]]:
+    def learners(self) -> dict[str, Learner[Any]]:
         return {GENERATOR: self.generator, **self.discriminators}
 
     def _attach(self, name: str, module: Module, origin: Origin) -> Learner[Module]:

@@ -86,8 +86,8 @@ def one_update(
     with seeded(0, Purpose.WEIGHTS, 0):
         modules = {
             GENERATOR: spec.generator(),
-            IMAGE: spec.discriminator(image_frames(experiment)),
-            "step": spec.discriminator(_FRAMES),
+            IMAGE: spec.image_discriminator(image_frames(experiment)),
+            "step": spec.step_discriminator(_FRAMES),
         }
         pictures = torch.randint(256, (_CLIPS, _FRAMES + 1, *spec.size.shape, 3), dtype=torch.uint8)
         vectors = torch.randn(2, _CLIPS, spec.text_size)
@@ -102,7 +102,7 @@ def one_update(
         name: _Witness(name, module.to(device), rule_of(name, experiment), results, expected)
         for name, module in modules.items()
     }
-    objective = Objective(experiment, vectors.flatten(0, 1).to(device), {})
+    objective = Objective(spec, experiment, vectors.flatten(0, 1).to(device), {})
     update(learners.pop(GENERATOR), learners, [inputs], objective)
     return results
 

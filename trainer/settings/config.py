@@ -14,14 +14,17 @@ from tivgan.formats.header import MAX_STEP
 
 Preset = Literal["demo", "small", "base"]
 Recipe = Literal["best", "paper"]
+Footage = Literal["plain", "varied"]
 
 MIN_EVALUATED, MAX_EVALUATED = 16, 8192
+MAX_JITTER = 16
 _TIME = r"^(\d+(\.\d+)?[smhd]?|(\d+-)?\d+(:\d+){1,2}|\d+-\d+)$"
 
 Count = Annotated[int, Field(ge=0, le=10**12)]
 Positive = Annotated[int, Field(ge=1, le=10**12)]
 Rate = Annotated[float, Field(gt=0, le=1)]
 Duration = Annotated[float, Field(gt=0)]
+Time = Annotated[str, Field(pattern=_TIME, coerce_numbers_to_str=True)] | None
 Weight = Annotated[float, Field(ge=0, le=1000)]
 
 
@@ -36,8 +39,12 @@ class Experiment(_Settings):
     """Sizes and schedule. demo: 32 px, 8 frames. small: 64 px, 16 frames, fit for a CPU. base: 128 px, 16 frames."""
     recipe: Recipe = "best"
     """paper switches off everything that the paper does not describe."""
+    footage: Footage = "plain"
+    """plain has a few scenes, varied has many. Each has its own sizes and parts of best. Left out, the data tells."""
     iterations: Annotated[tuple[Count, ...], Field(max_length=MAX_STEP + 1)]
     """One count a step, step 0 first. Step m has 2^m frames, and 0 skips a step."""
+    budget: Time = None
+    """How long to train, such as 30m or 12h. It chooses the sizes, and scales --iterations to fill that time."""
     batch_size: Annotated[int, Field(ge=1, le=2**16)]
     """The global batch, whatever the number of ranks."""
     stride: Annotated[int, Field(ge=1, le=256)] = 1
@@ -62,8 +69,16 @@ class Experiment(_Settings):
     """Draw every caption equally often, instead of every clip."""
     splits: Literal["train", "all"] = "train"
     """train leaves out the clips that the data sets aside for testing. all trains on them too."""
-    jitter: Annotated[int, Field(ge=0, le=16)]
+    jitter: Annotated[int, Field(ge=0, le=MAX_JITTER)]
     """The most pixels by which the discriminators see real and fake clips shifted."""
+    distortion: Annotated[float, Field(ge=0, le=0.5)] = 0
+    """How far the network of --features sees each real and fake sample zoomed and tinted."""
+    mirror: bool = False
+    """Train on mirrored clips too. For varied footage, it is on unless a caption may name a direction."""
+    late_start: Annotated[int, Field(ge=0, le=1024)] = 0
+    """Half of the generated windows start up to this many frames into their rollout, so that long clips keep moving."""
+    motion_weight: Weight = 0
+    """Weight of the generator's loss for a clip that changes more or less than the real one."""
     caption_weight: Weight = 0.3
     """Weight of the generator's loss for a clip whose caption a discriminator cannot pick among all the others."""
     variety_weight: Weight = 100
@@ -104,6 +119,8 @@ class KeptLaunch(_Settings):
     """DeepSpeed's ZeRO stage. Left out, the Accelerate config's, and otherwise 2."""
     deterministic: bool = False
     """Use only deterministic kernels on a GPU, so that a resumed run is bit-identical. A CPU always is."""
+    cuda_graphs: bool = False
+    """Replay each step's update as one CUDA graph, once it has matched an eager one. Never yet run on a GPU."""
     workers: Annotated[int, Field(ge=0, le=256)] | None = None
     """Processes that load data for each rank. Left out, chosen from the free cores and where the data lies."""
     checkpoint_every: Positive = 1000
@@ -140,7 +157,7 @@ class Launch(KeptLaunch):
     """The run's folder. If it holds a run, that is resumed."""
     stop_after: Positive | None = None
     """Save and exit 0 after this many iterations of this launch."""
-    time_limit: Annotated[str, Field(pattern=_TIME, coerce_numbers_to_str=True)] | None = None
+    time_limit: Time = None
     """Save and exit 0 after this long: 90s, 45m, 12h, 2d, or as SLURM writes it (04:00:00, 1-12:00). 0 is no limit."""
     requeue_file: Path | None = None
     """Created when a signal or the time limit stops an unfinished run. The SLURM scripts requeue on it."""

@@ -67,7 +67,7 @@ def launch_from(given: Mapping[str, Any], kept: KeptLaunch | None = None) -> Lau
 
 
 def seconds(duration: str) -> float:
-    """The length of a `time_limit`. Without a unit it is read as sbatch reads --time."""
+    """The length of a `time_limit` or a `budget`. Without a unit it is read as sbatch reads --time."""
     if duration[-1] in _UNITS:
         return float(duration[:-1]) * _UNITS[duration[-1]]
     parts = [float(part) for part in re.split("[-:]", duration)]
@@ -81,6 +81,8 @@ def checked(model: type[Settings], given: Mapping[str, Any]) -> Settings:
     except ValidationError as error:
         problem = error.errors()[0]
         name, reason = str((*problem["loc"], "model")[0]), problem["msg"].removeprefix("Value error, ")
+        if not problem["loc"] and problem["type"] == "value_error":  # Options that do not go together.
+            raise ConfigError(f"{reason}.") from error
         if problem["type"] == "string_pattern_mismatch":
             reason = "write it like 90s, 45m, 12h or 04:00:00"
         raise ConfigError(f"{flag(name)} cannot be {problem['input']!r}: {reason[0].lower()}{reason[1:]}.") from error

@@ -9,12 +9,16 @@ from tivgan.formats.header import TrainingData
 from tivgan.trainer.progress import Progress
 from tivgan.trainer.settings.config import Experiment
 from tivgan.trainer.settings.options import as_typed, checked, flag
-from tivgan.trainer.settings.starting import RunSettings
+from tivgan.trainer.settings.starting import RunSettings, for_twice_the_size
+
+_FREE_OF_WEIGHTS = ("caption_head", "feature_size")
 
 
 def resumed_settings(run: Path, saved: RunSettings, iteration: int, given: Mapping[str, Any]) -> RunSettings:
     """What is left out stays as the run has it. What is given must agree, but for a longer schedule."""
     values = saved.options() | dict(given)
+    if given.get("budget"):  # Beside it, --iterations gave only proportions.
+        values["iterations"] = saved.experiment.iterations
     if values["precision"] == "auto":
         values["precision"] = saved.experiment.precision
     asked = RunSettings(checked(type(saved.spec), values), checked(Experiment, values))
@@ -30,6 +34,8 @@ def resumed_settings(run: Path, saved: RunSettings, iteration: int, given: Mappi
         names.remove("iterations")
     if _same_place(saved.experiment.init_from, asked.experiment.init_from):
         names.remove("init_from")
+    if saved.spec.features and asked.spec.features:  # It may have moved. Its hash tells whether it is the same.
+        names.remove("features")
     if differences := _differences(saved, asked, names):
         hint = ""
         if "iterations" in names:
@@ -37,7 +43,7 @@ def resumed_settings(run: Path, saved: RunSettings, iteration: int, given: Mappi
         raise ConfigError(
             f"{run} holds another experiment:{differences}\nLeave those out to resume it, or choose a new --out.{hint}"
         )
-    return saved._replace(experiment=saved.experiment.model_copy(update={"iterations": asked.experiment.iterations}))
+    return RunSettings(asked.spec, saved.experiment.model_copy(update={"iterations": asked.experiment.iterations}))
 
 
 def require_same_data(run: Path, saved: TrainingData, given: TrainingData) -> None:
@@ -50,7 +56,11 @@ def require_same_data(run: Path, saved: TrainingData, given: TrainingData) -> No
 
 
 def require_same_networks(source: RunSettings, asked: RunSettings) -> None:
-    names = [*(name for name in type(source.spec).model_fields if name != "caption_head"), "pairing"]
+    names = [*(name for name in type(source.spec).model_fields if name not in _FREE_OF_WEIGHTS), "pairing", "footage"]
+    if source.spec.features and asked.spec.features:
+        names.remove("features")
+    if asked.spec.size == source.spec.size.doubled():
+        source = source._replace(spec=source.spec.model_copy(update=for_twice_the_size(source.spec)))
     if differences := _differences(source, asked, names):
         raise ConfigError(
             f"The networks of {asked.experiment.init_from} are built differently:{differences}\n"

@@ -1,6 +1,7 @@
 """How fast a run goes, and how long it has left."""
 
 import time
+from collections.abc import Callable
 
 from tivgan.trainer.progress import Progress
 
@@ -10,7 +11,9 @@ _MEMORY = 200  # Iterations.
 
 
 class Pace:
-    def __init__(self) -> None:
+    def __init__(self, drawn: Callable[[int], int]) -> None:
+        """`drawn` tells how many frames of a clip of some length an iteration draws."""
+        self._drawn = drawn
         self._ticked_at = time.monotonic()
         self._step, self._count = -1, 0
         self.iteration_seconds = 0.0
@@ -24,5 +27,5 @@ class Pace:
         self._ticked_at, self._step = now, progress.step
 
     def seconds_left(self, progress: Progress) -> float:
-        work = sum(count * (_FIXED_FRAMES + 2**step) for step, count in enumerate(progress.left_by_step))
-        return work * self.iteration_seconds / (_FIXED_FRAMES + progress.frames)
+        work = sum(count * (_FIXED_FRAMES + self._drawn(2**step)) for step, count in enumerate(progress.left_by_step))
+        return work * self.iteration_seconds / (_FIXED_FRAMES + self._drawn(progress.frames))

@@ -1,0 +1,61 @@
+"""Differentiable augmentation (Zhao et al., 2020) of what the frozen network sees: a zoom, a shift and a tint.
+
+Resampling is a matrix product along each axis. That is quick on a CPU and, unlike torch's own, deterministic on a GPU.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from tivgan.base.precision import DTYPES
+from tivgan.models.spec import ModelSpec
+from tivgan.trainer.settings.config import Experiment
+
+WARP_DRAWS = 6
+
+
+class Warp(NamedTuple):
+    """One for each sample, the same for its real and its fake frames."""
+
+    rows: Tensor  # (batch, new height, height): of which rows each new one is a blend
+    columns: Tensor  # (batch, new width, width)
+    colours: Tensor  # (batch, 3, 3)
+    light: Tensor  # (batch,): added to every colour
+
+
+def warp_from(draws: NDArray[np.float64], spec: ModelSpec, experiment: Experiment, device: torch.device) -> Warp:
+    """draws: (batch, WARP_DRAWS), uniform."""
+    strength, scale = experiment.distortion, spec.feature_size / min(spec.size.shape)
+    zoom, down, right, saturation, contrast, light = 2 * draws.T - 1
+    covered = np.exp(-strength * (zoom + 0.5))  # More often in than out, which leaves a grey rim.
+    colourful = (1 + 2 * strength * saturation)[:, None, None]
+    parts = (
+        _resampling(spec.size.height, scale, covered, experiment.jitter * down),
+        _resampling(spec.size.width, scale, covered, experiment.jitter * right),
+        (colourful * np.eye(3) + (1 - colourful) / 3) * (1 + strength * contrast)[:, None, None],
+        strength * light,
+    )
+    dtype = DTYPES[experiment.precision]
+    return Warp(*(torch.from_numpy(part).to(dtype).to(device, non_blocking=True) for part in parts))
+
+
+def warped(frames: Tensor, warp: Warp) -> Tensor:
+    """(batch, time, 3, height, width), to the frozen network's size. Where nothing moves in, it is grey."""
+    tinted = warp.colours[:, None] @ frames.flatten(3) + warp.light[:, None, None, None]
+    across = tinted.view(len(frames), -1, frames.shape[-1]) @ warp.columns.mT
+    return warp.rows[:, None, None] @ across.view(*frames.shape[:-1], -1)
+
+
+def _resampling(
+    side: int, scale: float, covered: NDArray[np.float64], shift: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    """Bilinear, to an even side. In shrinking, the filter widens so that no pixel is skipped."""
+    new_side = 2 * round(side * scale / 2)
+    pixels, new_pixels = (np.arange(count) - (count - 1) / 2 for count in (side, new_side))
+    spacing = (covered * side / new_side)[:, None, None]
+    sources, reach = new_pixels[:, None] * spacing + shift[:, None, None], spacing.clip(1)
+    weights = (1 - np.abs(sources - pixels) / reach).clip(0)
+    return weights / np.where(np.abs(sources) < side / 2, weights.sum(2, keepdims=True), reach)
