@@ -142,7 +142,7 @@ class KeptLaunch(_Settings):
     extractor: str = "facebook/dinov2-small"
     """The image network whose features an evaluation compares: a Hugging Face name or a folder."""
     matcher: str = "microsoft/xclip-base-patch32"
-    """The X-CLIP model that judges captions where most clips have their own."""
+    """The X-CLIP model that judges captions in an evaluation."""
     rank_timeout: Duration = 600
     """Seconds to wait for another rank before ending the job."""
 
