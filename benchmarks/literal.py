@@ -158,9 +158,11 @@ def iteration(
     if experiment.pairing and experiment.variety_weight:
         terms.append(experiment.variety_weight * F.relu(_gap(real.pictures) - _gap(fake.pictures)).mean())
     if experiment.motion_weight and frames > 1:
-        made, wanted = (clips.video.diff(dim=1).abs().float().mean((1, 2, 3, 4)) for clips in (fake, real))
-        logs = (made + LEAST_CHANGE).log(), (MOTION_LEAD * wanted + LEAST_CHANGE).log()
-        terms.append(experiment.motion_weight * F.mse_loss(*logs))
+        squares = (clips.video.diff(dim=1).float().square() for clips in (fake, real))
+        made, wanted = ((square + LEAST_CHANGE**2).sqrt().mean((1, 2)) for square in squares)
+        whole = [change.mean((1, 2)).log() for change in (made, MOTION_LEAD * wanted)]
+        typical = [(change + LEAST_CHANGE).log().mean((1, 2)) for change in (made, wanted)]
+        terms += [experiment.motion_weight * F.mse_loss(ours, theirs) for ours, theirs in (whole, typical)]
     torch.stack(terms).sum().backward()
     for parameter in learning:
         parameter.requires_grad_(True)

@@ -8,8 +8,8 @@ import torch.nn.functional as F
 from torch import Tensor
 from torch.nn.utils.fusion import fuse_conv_bn_weights
 
-from tivgan.models import feature_heads, resnet
-from tivgan.models.frames import GATE_GAIN, RGB_GAIN
+from tivgan.models import feature_heads, motion, resnet
+from tivgan.models.frames import RGB_GAIN
 from tivgan.models.generator import TEXT_GAIN
 from tivgan.models.gru.swinging import SWING
 
@@ -41,10 +41,11 @@ def draw(g: Any, latent: Tensor) -> Tensor:
     x = g.bottom(latent).view(len(latent), *g.bottom_shape, -1)
     if g.motion is not None:
         scene = F.layer_norm(latent, latent.shape[1:])
-        offsets = g.motion.offset(g.motion.state(state) * (1 + g.motion.scene(scene).tanh() / 2)).view(x.shape)
-        shares = (GATE_GAIN * g.motion.gate(scene)).softmax(1).view(*x.shape[:3], 1) * x[0, :, :, 0].numel()
+        drive = g.motion.state(state) * (1 + g.motion.scene(scene).tanh() / 2)
+        offsets = g.motion.offset(drive).view(x.shape)
+        shares = (motion.GATE_GAIN * g.motion.gate(scene)).softmax(1).view(*x.shape[:3], 1) * x[0, :, :, 0].numel()
         x = x + offsets * shares * x.detach().square().mean((1, 2, 3), keepdim=True).sqrt()
-    x = F.leaky_relu(x, 0.2).permute(0, 3, 1, 2)
+    x, maps = F.leaky_relu(x, 0.2).permute(0, 3, 1, 2), []
     for block in g.blocks:
         x = F.layer_norm(x.permute(0, 2, 3, 1), x.shape[1:2])
         if block.style is not None:
@@ -53,9 +54,27 @@ def draw(g: Any, latent: Tensor) -> Tensor:
         x = activation(up(x.permute(0, 3, 1, 2), block.up, block.up_bias))
         if block.refine is not None:
             x = x + activation(F.conv2d(x, block.refine.permute(0, 3, 1, 2), block.refine_bias, padding=1))
+        if g.motion is not None:
+            maps.append(x)
     if g.linear_output:
-        return up(F.pad(x, (1, 1, 1, 1), mode="replicate"), g.rgb * RGB_GAIN, g.rgb_bias)[:, :, 2:-2, 2:-2]
-    return up(x, g.rgb * RGB_GAIN, g.rgb_bias).tanh()
+        x = up(F.pad(x, (1, 1, 1, 1), mode="replicate"), g.rgb * RGB_GAIN, g.rgb_bias)[:, :, 2:-2, 2:-2]
+    else:
+        x = up(x, g.rgb * RGB_GAIN, g.rgb_bias).tanh()
+    return x if g.motion is None else bent(g.motion, x, maps[0].detach().permute(0, 2, 3, 1), drive)
+
+
+def bent(m: Any, frames: Tensor, features: Tensor, drive: Tensor) -> Tensor:
+    read = m.flows(F.layer_norm(features, features.shape[3:])).float()
+    amounts, camera = m.amounts(drive).float(), m.camera(drive).float()
+    with torch.autocast(frames.device.type, enabled=False):
+        flow = torch.einsum("nhwxk,nk->nxhw", read[..., :-1].unflatten(3, (2, -1)), amounts)
+        flow = (motion.FLOW_GAIN * flow).tanh() * read[:, None, :, :, -1].sigmoid()
+        flow = F.pad(flow + motion.CAMERA_GAIN * camera[:, :, None, None], (1, 1, 1, 1), mode="replicate")
+        (height, width), (rows, columns) = frames.shape[2:], features.shape[1:3]
+        flow = 2 * F.interpolate(F.avg_pool2d(flow, 2, 1), (height, width), mode="bilinear", align_corners=True)
+        still = F.affine_grid(torch.eye(2, 3, device=flow.device)[None], [1, 3, height, width], align_corners=False)
+        grid = still + torch.stack([flow[:, 0] / columns, flow[:, 1] / rows], 3)
+        return F.grid_sample(frames.float(), grid, "bicubic", "border", align_corners=False)
 
 
 def normalised(k: Any) -> Tensor:

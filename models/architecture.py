@@ -48,7 +48,7 @@ class Architecture(BaseModel):
     linear_output: bool = False
     """The generator ends with no tanh, whose flat ends leave white blots, and pads its last layer with the edge."""
     steady_scene: bool = False
-    """Draw the scene from the content code and the text alone. The GRU's state only displaces parts of it."""
+    """Draw the scene from the content code and the text alone. The GRU's state only poses and bends it."""
     features: PretrainedName = None
     """A frozen ResNet whose features the image discriminator also judges: a timm name, a folder, or none."""
     feature_size: Annotated[int, Field(ge=16, le=LARGEST)] = 128

@@ -11,14 +11,13 @@ from torch import Tensor, nn
 from tivgan.models.architecture import SLOPE, Architecture
 from tivgan.models.convolutions import channels_last, kernel, upsample_then_conv, upsample_then_conv_to_pixels
 from tivgan.models.flat import autocast_dtype, autocast_parameters
+from tivgan.models.motion import Motion
 
 # Adam moves every weight by about its rate. In the last layer that much would repaint the whole frame.
 RGB_GAIN = 0.25
 # Of a steady scene's mapping layers. At full strength they soon fold many codes onto a few pictures.
 MAPPING_GAIN = 0.15
 MAPPING_WIDTH = 256
-MOTION_WIDTH = 128
-GATE_GAIN = 0.3
 
 
 class UpBlock(nn.Module):
@@ -47,27 +46,6 @@ class UpBlock(nn.Module):
         return x
 
 
-class Motion(nn.Module):
-    """How the GRU's state displaces the cells of a steady scene's first feature map."""
-
-    def __init__(self, state_size: int, code_size: int, cells: int, channels: int) -> None:
-        super().__init__()
-        self.state = nn.Linear(state_size, MOTION_WIDTH, bias=False)
-        self.scene = nn.Linear(code_size, MOTION_WIDTH)
-        self.offset = nn.Linear(MOTION_WIDTH, cells * channels, bias=False)
-        self.gate = nn.Linear(code_size, cells)
-        nn.init.zeros_(self.offset.weight)  # Nothing moves until step 1.
-
-    def forward(self, cells: Tensor, state: Tensor, code: Tensor) -> Tensor:
-        """cells: (n, cells, channels). The scene decides which of them move, and how."""
-        code = F.layer_norm(code, code.shape[1:])
-        offsets = self.offset(self.state(state) * (1 + self.scene(code).tanh() / 2)).view(cells.shape)
-        # Shares of a fixed total. Gates that can all close do so, and the clip freezes.
-        shares = (GATE_GAIN * self.gate(code)).softmax(1) * cells.shape[1]
-        size = cells.detach().square().mean((1, 2), keepdim=True).sqrt()
-        return torch.addcmul(cells, offsets, (shares[:, :, None] * size).to(cells.dtype))
-
-
 class FrameGenerator(nn.Module):
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
@@ -92,7 +70,7 @@ class FrameGenerator(nn.Module):
         self.rgb = kernel(widths[-1], 3, (3, 3), fan_in=9 * widths[-1], gain=0.5)
         self.rgb_bias = nn.Parameter(torch.zeros(3))
         self.linear_output = architecture.linear_output
-        self.motion = Motion(self.state_size, code, cells, widths[0]) if steady else None
+        self.motion = Motion(self.state_size, code, cells, *widths[:2]) if steady else None
 
     def forward(self, latents: Tensor) -> Tensor:
         """(n, latent_size) -> (n, height, width, 3) in [-1, 1], or a little beyond with a linear output."""
@@ -106,8 +84,11 @@ class FrameGenerator(nn.Module):
         code = code.to(autocast_dtype(code))  # Once, for all the layers that read it.
         cells = self.bottom(code).unflatten(1, (math.prod(self.bottom_shape), -1))
         if self.motion is not None:
-            cells = self.motion(cells, latents[:, : self.state_size], code)
+            cells, drive = self.motion.posed(cells, latents[:, : self.state_size], code)
         x = rearrange(F.leaky_relu(cells, SLOPE), "n (h w) c -> n c h w", h=self.bottom_shape[0])
-        for block in self.blocks:
+        first, *others = self.blocks
+        x = second = first(x, code)
+        for block in others:
             x = block(x, code)
-        return upsample_then_conv_to_pixels(x, channels_last(self.rgb * RGB_GAIN), self.rgb_bias, self.linear_output)
+        frames = upsample_then_conv_to_pixels(x, channels_last(self.rgb * RGB_GAIN), self.rgb_bias, self.linear_output)
+        return frames if self.motion is None else self.motion.bent(frames, second, drive)

@@ -69,8 +69,9 @@ def test_update_has_the_gradients_of_the_papers_iteration(
         parts |= {"discriminator_narrowing": 2, "content_size": 4}
     spec, experiment = new_settings({**parts, "pairing": pairing, "precision": "fp32", "size": size, **sizes})
     generator, discriminators = spec.generator(), {"image": spec.image_discriminator(1 + pairing)}
-    if spec.steady_scene:  # It starts at zero, which would hide the gradients before it.
-        torch.nn.init.normal_(generator.frame_generator.motion.offset.weight, std=0.1)
+    if spec.steady_scene:  # Its last layers start at zero, which would hide the gradients before them.
+        for parameter in generator.frame_generator.motion.parameters():
+            torch.nn.init.normal_(parameter, std=0.3)
     if frames > 1:
         discriminators["step_1"] = spec.step_discriminator(frames)
     pictures = torch.randint(256, (5, frames + 1, *spec.size.shape, 3), dtype=torch.uint8)

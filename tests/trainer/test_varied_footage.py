@@ -19,6 +19,10 @@ from tivgan.trainer.iteration.timing import timing_from
 from tivgan.trainer.iteration.warping import warp_from, warped
 from tivgan.trainer.settings.starting import new_settings
 
+# Adam's first step on the motion layers is the gradient's sign, and among so many weights rounding decides one. At the
+# usual rate that would part two runs. G's gradients are still compared, as Adam's moments.
+COMPARABLE = ["--precision", "fp32", "--generator-lr", 1e-6]
+
 
 @pytest.fixture(scope="module")
 def train_varied(train, resnet):
@@ -28,7 +32,7 @@ def train_varied(train, resnet):
 @pytest.fixture(scope="module")
 def varied_run(train_varied, tmp_path_factory):
     run = tmp_path_factory.mktemp("varied")
-    tivgan(*train_varied(run, "--precision", "fp32")).ok()
+    tivgan(*train_varied(run, *COMPARABLE)).ok()
     return run
 
 
@@ -44,7 +48,7 @@ def test_it_resumes_bit_for_bit_on_three_ranks(backend, train_varied, tmp_path):
 def test_it_is_the_same_on_any_ranks_and_backend(varied_run, train_varied, tmp_path):
     other = ZERO_2 if sys.platform == "linux" else DDP
     for ranks, options in [(2, [*DDP, "--micro-batch-size", 2]), (3, other), (1, DDP)]:
-        tivgan(*train_varied(tmp_path, "--precision", "fp32", "--stop-after", 3, *options), ranks=ranks).ok()
+        tivgan(*train_varied(tmp_path, *COMPARABLE, "--stop-after", 3, *options), ranks=ranks).ok()
     # Among so many ReLUs, rounding tips one over its kink. That shows in a few moments, and not in the weights.
     assert_equal_to_rounding(tmp_path, varied_run, moments_slack=5e-3)
     assert {"d_image_features", "g_image_features", "g_step_motion"} <= metrics(varied_run)[-1].keys()

@@ -16,8 +16,8 @@ from tivgan.trainer.iteration.inputs import MicroBatch
 LEAST_SQUARE = 1e-8  # Keeps the gradient of a root finite where two samples are the same.
 
 FEATURE_WEIGHT = 6  # Each of the three heads counts as much as the two heads on pixels together.
-LEAST_CHANGE = 0.004  # Half a grey level.
-MOTION_LEAD = 1.5  # Without it clips move too little: logarithms weigh the quiet clips most, and real ones have noise.
+LEAST_CHANGE = 0.004  # Half a grey level. It also rounds the kink that a change's size has at 0.
+MOTION_LEAD = 1.2  # Without it clips move too little, since logarithms weigh the quiet clips most.
 _SAME_TEXT = 1e-2  # Texts have unit variance.
 
 # Fake and real clips, as (batch, time, height, width, 3) in [-1, 1], and their projected captions -> (batch,).
@@ -74,9 +74,15 @@ def _caption_loss(guess: Tensor, text: Tensor, known_texts: Tensor) -> Tensor:
 
 
 def motion_loss(fake_clip: Tensor, real_clip: Tensor) -> Tensor:
-    """By what factor a clip changes more or less than the real one. Clips are (batch, 3 * time, height, width)."""
-    made, wanted = ((clip[:, 3:] - clip[:, :-3]).abs().float().mean((1, 2, 3)) for clip in (fake_clip, real_clip))
-    return ((made + LEAST_CHANGE) / (MOTION_LEAD * wanted + LEAST_CHANGE)).log().square()
+    """By what factor a clip changes more or less than the real one. Clips are (batch, 3 * time, height, width).
+
+    That is taken for the whole frame and for its typical pixel. The second keeps the background still.
+    """
+    changes = ((clip[:, 3:] - clip[:, :-3]).float() for clip in (fake_clip, real_clip))
+    made, wanted = ((change.square() + LEAST_CHANGE**2).sqrt().mean(1).flatten(1) for change in changes)
+    whole = (made.mean(1) / (MOTION_LEAD * wanted.mean(1))).log()
+    typical = ((made + LEAST_CHANGE) / (wanted + LEAST_CHANGE)).log().mean(1)
+    return whole.square() + typical.square()
 
 
 def variety_loss(fake_pair: Tensor, real_pair: Tensor) -> Tensor:
