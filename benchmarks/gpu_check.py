@@ -3,12 +3,13 @@
 from importlib.util import find_spec
 
 from benchmarks import gru, sample, train
+from benchmarks.busy import busy_share
 from benchmarks.race import as_table
 
 if __name__ == "__main__":
     rows = {
         "train": train.run(steps=(0, 4), compile_at=(), rounds=3),
-        "train, as a graph": train.run(steps=(0, 4), compile_at=(), rounds=3, cuda_graphs=True),
+        "train, as a graph": train.run(compile_at=(), rounds=3, cuda_graphs=True),
         "gru": gru.run(batches=(32, 256), rounds=3),
         "sample": sample.run(presets=("base",)),
     }
@@ -20,3 +21,6 @@ if __name__ == "__main__":
     print("`tuned` is eager here; `python -m benchmarks train` also tries torch.compile.")
     if "loader" not in rows:
         print("`loader` was left out: its baseline needs PyAV.")
+    for step in (0, 4):
+        eager, replayed = (busy_share(step, cuda_graphs) for cuda_graphs in (False, True))
+        print(f"With 4 clips at step {step}, the GPU is busy {eager:.0%} of the time, and {replayed:.0%} with a graph.")

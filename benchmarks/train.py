@@ -75,9 +75,7 @@ def baseline(
             torch._dynamo.config.recompile_limit = 64
             passes = tuple(torch.compile(function, dynamic=False) for function in passes)
         share, known = share_of(batch, 1, 0, None), text.projected.to(device())
-        loaded: Batch = next(
-            batches_from(job.clips, job.spec.size, experiment, trainer.progress, share.places, 0, False)
-        )
+        loaded: Batch = next(batches_from(job.clips, job.spec, experiment, trainer.progress, share.places, 0, False))
         [inputs] = micro_batches(loaded, share, job.spec, text.projection, experiment, 0, device())
         while True:
             literal.iteration(generator, discriminators, inputs, known, experiment, step_network, passes)

@@ -11,6 +11,7 @@ import numpy as np
 from tivgan.base.errors import DataError
 from tivgan.base.frame_size import FrameSize
 from tivgan.formats.header import Header, StoredDataset, TrainingData
+from tivgan.models.spec import ModelSpec
 from tivgan.shards.reading.clip_set import ClipSet
 from tivgan.shards.reading.dataset import Dataset
 from tivgan.shards.reading.loader import Batch, Batches, Request, load
@@ -18,6 +19,7 @@ from tivgan.shards.reading.sampler import Sampler, window_span
 from tivgan.shards.writing import demo
 from tivgan.shards.writing.prepare import prepare
 from tivgan.shards.writing.vectors import StoredVectors
+from tivgan.trainer.iteration.timing import frames_to_load
 from tivgan.trainer.progress import Progress
 from tivgan.trainer.settings.config import Experiment
 from tivgan.trainer.storage.ownership import DEMO_SET
@@ -100,13 +102,14 @@ def require_fit(clips: ClipSet, size: FrameSize, experiment: Experiment) -> None
 
 
 def batches_from(
-    clips: ClipSet, size: FrameSize, experiment: Experiment, progress: Progress, places: range, workers: int, pin: bool
+    clips: ClipSet, spec: ModelSpec, experiment: Experiment, progress: Progress, places: range, workers: int, pin: bool
 ) -> Generator[Batch]:
     """This rank's part of every batch from `progress` to the end of the run."""
 
     def requests(progress: Progress) -> Iterator[Request]:
         while not progress.done:
-            yield Request(progress.iteration, progress.advanced().frames, places)
+            iteration, frames = progress.iteration, progress.advanced().frames
+            yield Request(iteration, frames, places, frames_to_load(spec, experiment, places, iteration, frames))
             progress = progress.advanced()
 
     sampler_for = partial(
@@ -117,4 +120,4 @@ def batches_from(
         stride=experiment.stride,
         balance=experiment.balance,
     )
-    return load(Batches(clips, size, sampler_for), requests(progress), workers, pin)
+    return load(Batches(clips, spec.size, sampler_for), requests(progress), workers, pin)

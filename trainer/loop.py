@@ -145,7 +145,7 @@ class Trainer:
     def _batches(self) -> Generator[Batch]:
         job, device = self.job, self.job.engine.device
         workers, pin = hardware.loader_workers(job.launch.workers, device, job.clips.remote), device.type == "cuda"
-        return batches_from(job.clips, job.spec.size, job.experiment, self.progress, self._share.places, workers, pin)
+        return batches_from(job.clips, job.spec, job.experiment, self.progress, self._share.places, workers, pin)
 
     def _agree(self, outcome: Outcome, clock: float, waited: float) -> Result:
         """One sum over the ranks settles the losses and whatever depends on a clock or a signal.

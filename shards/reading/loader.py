@@ -17,7 +17,7 @@ from tivgan.base.errors import DataError, TivganError
 from tivgan.base.frame_size import FrameSize
 from tivgan.shards.reading.clip_set import ClipSet
 from tivgan.shards.reading.dataset import Window
-from tivgan.shards.reading.sampler import Sampler, frames_of
+from tivgan.shards.reading.sampler import Sampler, frames_of, some_frames_of
 
 # A dataset that decodes to no more than this is decoded once and kept, and then needs no workers.
 KEEP_DECODED_UP_TO = 256 * 2**20
@@ -27,6 +27,7 @@ class Request(NamedTuple):
     iteration: int
     frames: int
     places: range  # Within the global batch.
+    only: NDArray[np.int64] | None = None  # See `some_frames_of`. None asks for whole windows.
 
 
 class Batch(NamedTuple):
@@ -56,7 +57,10 @@ class Batches(torch.utils.data.Dataset):
         if self._sampler is None or self._sampler.frames != request.frames:
             self._sampler = self._sampler_for(request.frames)
         samples = self._sampler(request.iteration, request.places)
-        video, partner = frames_of(samples, self._read)
+        if request.only is None:
+            video, partner = frames_of(samples, self._read)
+        else:
+            video, partner = some_frames_of(samples, request.only, self._read)
         captions = [sample.caption for sample in samples]
         captions += [sample.caption if sample.wrong_caption is None else sample.wrong_caption for sample in samples]
         vector, wrong_vector = np.split(self._dataset.vectors(captions), 2)

@@ -108,6 +108,24 @@ def frames_of(
     return frames[: -len(samples)].reshape(len(samples), -1, *frames.shape[1:]), frames[-len(samples) :]
 
 
+def some_frames_of(
+    samples: Sequence[Sample], only: NDArray[np.int64], read: Callable[[Sequence[Window]], NDArray[np.uint8]]
+) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
+    """The same, but a window is black except for its frame k and the two or more evenly spaced in its row of `only`."""
+    spaced, pictures = [], []
+    for sample, (first, second, *_), last in zip(samples, only.tolist(), only[:, -1].tolist(), strict=True):
+        clip, numbers = sample.window
+        spaced.append(Window(clip, numbers[first : last + 1 : second - first]))
+        pictures.append(Window(clip, numbers[sample.frame : sample.frame + 1]))
+    frames = read(spaced + pictures + [sample.partner for sample in samples])
+    seen, picture, partner = np.split(frames, [only.size, only.size + len(samples)])
+    rows = np.arange(len(samples))
+    video = np.zeros((len(samples), len(samples[0].window.frames), *frames.shape[1:]), np.uint8)
+    video[rows[:, None], only] = seen.reshape(*only.shape, *frames.shape[1:])
+    video[rows, [sample.frame for sample in samples]] = picture
+    return video, partner
+
+
 def window_span(frames: int, stride: int) -> int:
     """How many frames of a clip a window reaches across."""
     return (frames - 1) * stride + 1

@@ -14,6 +14,8 @@ from tivgan.inference.directing import Take
 from tivgan.inference.renderer import Renderer
 from tivgan.inference.saved_model import load_model
 from tivgan.models.generator import Noise, Wanted
+from tivgan.shards.reading import loader
+from tivgan.trainer import data
 from tivgan.trainer.footage import names_no_direction
 from tivgan.trainer.iteration.timing import timing_from
 from tivgan.trainer.iteration.warping import warp_from, warped
@@ -52,6 +54,22 @@ def test_it_is_the_same_on_any_ranks_and_backend(varied_run, train_varied, tmp_p
     # Among so many ReLUs, rounding tips one over its kink. That shows in a few moments, and not in the weights.
     assert_equal_to_rounding(tmp_path, varied_run, moments_slack=5e-3)
     assert {"d_image_features", "g_image_features", "g_step_motion"} <= metrics(varied_run)[-1].keys()
+
+
+def decode_each_batch():
+    loader.KEEP_DECODED_UP_TO = 0
+
+
+def load_whole_windows():
+    data.frames_to_load = lambda *_: None
+
+
+def test_loading_only_the_frames_that_are_seen_changes_no_bit(train_varied, tmp_path):
+    options = ["--iterations", 0, 0, 0, 3, "--stride", 2]
+    for name, before in [("whole", load_whole_windows), ("kept", None), ("decoded", decode_each_batch)]:
+        tivgan(*train_varied(tmp_path / name, *options), before=before).ok()
+    assert_identical(tmp_path / "kept", tmp_path / "whole")
+    assert_identical(tmp_path / "decoded", tmp_path / "whole")
 
 
 def test_the_feature_network_is_not_saved_not_needed_to_sample_and_must_stay_the_same(train_varied, tmp_path):

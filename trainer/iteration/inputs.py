@@ -12,7 +12,7 @@ from tivgan.models.spec import ModelSpec
 from tivgan.models.text.projection import TextProjection
 from tivgan.shards.reading.loader import Batch
 from tivgan.trainer.iteration.batching import Share
-from tivgan.trainer.iteration.timing import TIMING_DRAWS, Timing, latest_start, timing_from
+from tivgan.trainer.iteration.timing import Timing, latest_start, timing_draws, timing_from
 from tivgan.trainer.iteration.warping import WARP_DRAWS, Warp, warp_from
 from tivgan.trainer.settings.config import Experiment
 
@@ -52,7 +52,7 @@ def micro_batches(
     draws = [uniform(seed, purpose, iteration, share.places, count) for purpose in purposes]
     on_host = batch._replace(vector=projection(batch.vector), wrong_vector=projection(batch.wrong_vector))
     video, frame, partner, text, wrong_text, has_wrong = (tensor.to(device, non_blocking=True) for tensor in on_host)
-    timings = uniform(seed, Purpose.TIMING, iteration, share.places, TIMING_DRAWS)
+    timings = timing_draws(seed, iteration, share.places)
     warps = uniform(seed, Purpose.WARP, iteration, share.places, WARP_DRAWS)
     mirrored = uniform(seed, Purpose.MIRROR, iteration, share.places, 1)[:, 0] < 0.5
     return [
