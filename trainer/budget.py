@@ -23,7 +23,7 @@ class Rung(NamedTuple):
 
 
 _WIDER = {"preset": "small", "width": 64, "max_width": 256, "discriminator_narrowing": 4}
-# See docs/training.md for the runs that these come from.
+# docs/training.md says which of these have been run.
 LADDERS: dict[Footage, list[Rung]] = {
     "plain": [Rung({"preset": "small"}, 0), Rung({"preset": "base"}, 50_000)],
     "varied": [
