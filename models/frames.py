@@ -75,12 +75,8 @@ class FrameGenerator(nn.Module):
     def forward(self, latents: Tensor) -> Tensor:
         """(n, latent_size) -> (n, height, width, 3) in [-1, 1], or a little beyond with a linear output."""
         code = latents if self.motion is None else latents[:, self.state_size :]
-        own = autocast_parameters(self.mapping)
-        for number in range(len(self.mapping)):
-            inner = F.leaky_relu(F.linear(code, own[f"{number}.0.weight"], own[f"{number}.0.bias"]), SLOPE)
-            code = code.add(
-                F.linear(inner, own[f"{number}.2.weight"], own[f"{number}.2.bias"]), alpha=self.mapping_gain
-            )
+        for layer in self.mapping:
+            code = code.add(layer(code), alpha=self.mapping_gain)
         code = code.to(autocast_dtype(code))  # Once, for all the layers that read it.
         cells = self.bottom(code).unflatten(1, (math.prod(self.bottom_shape), -1))
         if self.motion is not None:

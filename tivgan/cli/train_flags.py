@@ -56,7 +56,7 @@ def parse_flags(arguments: Sequence[str], command: str, description: str, own: S
 def _default_of(name: str) -> str:
     if name == "preset":
         return "(default: by the data's size)"
-    if name in ("footage", "mirror", "late_start"):
+    if name in ("footage", "mirror"):
         return "(default: by the data)"
     if FIELDS[name].is_required():
         return "(" + "; ".join(f"{preset}: {as_typed(values[name])}" for preset, values in PRESETS.items()) + ")"

@@ -122,10 +122,6 @@ VARIED: dict[Preset, dict[str, Any]] = {
     },
 }
 
-# What `best` adds where no caption names a direction. A mirror would falsify one, and a figure that must cross the
-# frame cannot go on doing so.
-UNDIRECTED: dict[Footage, dict[str, Any]] = {"plain": {"late_start": 96}, "varied": {"mirror": True}}
-
 
 def defaults_of(preset: Preset, recipe: Recipe, footage: Footage) -> dict[str, Any]:
     varied = VARIED[preset] if (recipe, footage) == ("best", "varied") else {}

@@ -10,7 +10,7 @@ from tivgan.models.architecture import Architecture
 from tivgan.models.spec import ModelSpec
 from tivgan.trainer.settings.config import MAX_JITTER, Experiment
 from tivgan.trainer.settings.options import checked
-from tivgan.trainer.settings.presets import PRESETS, RECIPES, UNDIRECTED, defaults_of, preset_for
+from tivgan.trainer.settings.presets import PRESETS, RECIPES, defaults_of, preset_for
 
 # A borrowed average starts with a memory of ten iterations, so a run begins by drawing what its source drew.
 _BORROWED_AVERAGE_AGE = 90
@@ -52,8 +52,8 @@ def new_settings(
         names = {"preset": preset_for(data_sizes[0]) if data_sizes else "demo"}
     chosen = checked(Experiment, {**PRESETS["demo"], **names, **given})
     values = defaults_of(chosen.preset, chosen.recipe, chosen.footage)
-    if undirected and chosen.recipe == "best":
-        values |= UNDIRECTED[chosen.footage]
+    if (chosen.recipe, chosen.footage) == ("best", "varied"):
+        values["mirror"] = undirected  # A mirror would falsify a direction.
     # The data keeps its shape, at the least size that has as many pixels on its short side as the preset.
     large_enough = [size for size in data_sizes if min(size.shape) >= values["size"]]
     if large_enough or (data_sizes and "preset" not in given):
