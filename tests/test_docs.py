@@ -77,7 +77,8 @@ def carry_out(words, page):
             ).ok()  # These need data that is not ours, or take hours.
         case ["tivgan", command, *arguments]:
             arguments = [glob(word)[0] if "*" in word else word for word in arguments]
-            arguments += ["--budget", "5s"] * ("--budget" in arguments)
+            if "--budget" in arguments:
+                arguments += ["--budget", "5s"]
             tivgan(command, *arguments, *APPENDED.get(command, []), before=briefly).ok()
         case ["accelerate", "launch", *arguments]:
             run("accelerate", "launch", "--main_process_port", str(free_port()), *arguments, *BRIEF)

@@ -113,9 +113,9 @@ def some_frames_of(
 ) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
     """The same, but a window is black except for its frame k and the two or more evenly spaced in its row of `only`."""
     spaced, pictures = [], []
-    for sample, (first, second, *_), last in zip(samples, only.tolist(), only[:, -1].tolist(), strict=True):
+    for sample, row in zip(samples, only.tolist(), strict=True):
         clip, numbers = sample.window
-        spaced.append(Window(clip, numbers[first : last + 1 : second - first]))
+        spaced.append(Window(clip, numbers[row[0] : row[-1] + 1 : row[1] - row[0]]))
         pictures.append(Window(clip, numbers[sample.frame : sample.frame + 1]))
     frames = read(spaced + pictures + [sample.partner for sample in samples])
     seen, picture, partner = np.split(frames, [only.size, only.size + len(samples)])
