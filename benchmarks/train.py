@@ -16,9 +16,9 @@ from benchmarks import literal
 from benchmarks.race import OURS, Row, Work, device, race, rows_for
 from tivgan.base.precision import DTYPES, native_precision
 from tivgan.models.weights import trained
-from tivgan.shards.reading.loader import Batch
+from tivgan.shards.reading.loader import Batch, Batches, Request
+from tivgan.shards.reading.sampler import Sampler
 from tivgan.shards.writing import demo
-from tivgan.trainer.data import batches_from
 from tivgan.trainer.engines.interface import ADAM_BETAS
 from tivgan.trainer.engines.orthogonal import Rule
 from tivgan.trainer.iteration.batching import share_of
@@ -75,8 +75,10 @@ def baseline(
             torch._dynamo.config.recompile_limit = 64
             passes = tuple(torch.compile(function, dynamic=False) for function in passes)
         share, known = share_of(batch, 1, 0, None), text.projected.to(device())
-        loaded: Batch = next(batches_from(job.clips, job.spec, experiment, trainer.progress, share.places, 0, False))
-        [inputs] = micro_batches(loaded, share, job.spec, text.projection, experiment, 0, device())
+        sampler_for = partial(Sampler, job.clips, seed=0, batch_size=batch, stride=1, balance=False)
+        loaded = Batches(job.clips, job.spec.size, sampler_for)[Request(0, 1 << step, share.places)]
+        assert isinstance(loaded, Batch)
+        [inputs] = micro_batches(loaded, share, job.spec, text.projection, experiment, 0, 1 << step, device())
         while True:
             literal.iteration(generator, discriminators, inputs, known, experiment, step_network, passes)
             networks.update_average(1)

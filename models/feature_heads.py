@@ -71,5 +71,5 @@ class WithFeatures(nn.Module):
             verdicts.append(head(mixed, texts))
         logits, patches = zip(*verdicts, strict=True)
         guess = None if self.guess is None else self.guess(patches[0].mean(1)).float().unflatten(0, (len(text), -1))
-        scores: Scores = self.pixels(video, text, wrong_text)
-        return scores._replace(features=torch.cat(logits, dim=1).view(len(text), -1), guess=guess)
+        own: Scores = self.pixels(video, text, wrong_text)
+        return Scores(own.patch, own.text, own.wrong, guess, torch.cat(logits, dim=1).view(len(text), -1))

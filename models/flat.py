@@ -39,7 +39,7 @@ def autocast_parameters(module: nn.Module) -> dict[str, Tensor]:
 def autocast_dtype(tensor: Tensor) -> torch.dtype:
     """What a convolution would now read it as."""
     device = tensor.device.type
-    casting = torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device)
+    casting = device != "meta" and torch.is_autocast_enabled(device)
     return torch.get_autocast_dtype(device) if casting else tensor.dtype
 
 

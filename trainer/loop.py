@@ -18,13 +18,12 @@ from tivgan.formats.tensors import under
 from tivgan.models.spec import ModelSpec
 from tivgan.models.text.conditioning import Text
 from tivgan.shards.reading.clip_set import ClipSet
-from tivgan.shards.reading.loader import Batch
 from tivgan.trainer.data import batches_from
 from tivgan.trainer.engines import hardware
 from tivgan.trainer.engines.interface import Engine
 from tivgan.trainer.iteration.batching import share_of
 from tivgan.trainer.iteration.capture import CapturedUpdate, Update, can_capture
-from tivgan.trainer.iteration.inputs import micro_batches
+from tivgan.trainer.iteration.inputs import MicroBatch, micro_batches
 from tivgan.trainer.iteration.losses import LossTerm
 from tivgan.trainer.iteration.networks import Networks, Origin
 from tivgan.trainer.iteration.seeding import seeded
@@ -83,22 +82,23 @@ class Trainer:
 
     def iterations(self) -> Generator[Result]:
         began = time.monotonic()
-        with closing(self._batches()) as batches:
-            while not self.progress.done:
-                asked_at = time.monotonic()
-                batch = next(batches)
-                waited = time.monotonic() - asked_at
-                outcome = self._iterate(batch)
-                yield self._agree(outcome, time.monotonic() - began, waited)
+        with closing(self._inputs()) as inputs:
+            coming = next(inputs, None)
+            while coming:
+                parts, waited = coming
+                outcome = self._iterate(parts)
+                try:
+                    coming = next(inputs, None)  # While the device works.
+                finally:  # A batch that cannot be read must not cost the iteration before it.
+                    yield self._agree(outcome, time.monotonic() - began, waited)
 
-    def _iterate(self, batch: Batch) -> Outcome:
+    def _iterate(self, parts: list[MicroBatch]) -> Outcome:
         job, networks, share = self.job, self.networks, self._share
         iteration, following, device = self.progress.iteration, self.progress.advanced(), job.engine.device
         if self._update is None or following.step != self.progress.step:
             self._update = None  # It holds the discriminator that is now replaced.
             networks.enter(following)
             self._update = self._steps_update()
-        parts = micro_batches(batch, share, job.spec, job.text.projection, job.experiment, iteration, device)
         with seeded(job.experiment.seed, Purpose.USER_CODE, iteration, share.places.start, device):
             outcome = self._update(parts)
         networks.update_average(following.iteration)
@@ -142,10 +142,19 @@ class Trainer:
         self._update = None
         self.networks.release()
 
-    def _batches(self) -> Generator[Batch]:
-        job, device = self.job, self.job.engine.device
+    def _inputs(self) -> Generator[tuple[list[MicroBatch], float]]:
+        """For each iteration to come, with the seconds that its batch was waited for."""
+        job, device, share, progress = self.job, self.job.engine.device, self._share, self.progress
         workers, pin = hardware.loader_workers(job.launch.workers, device, job.clips.remote), device.type == "cuda"
-        return batches_from(job.clips, job.spec, job.experiment, self.progress, self._share.places, workers, pin)
+        spec, experiment, projection = job.spec, job.experiment, job.text.projection
+        with closing(batches_from(job.clips, spec, experiment, progress, share.places, workers, pin)) as batches:
+            while not progress.done:
+                asked_at = time.monotonic()
+                batch = next(batches)
+                waited = time.monotonic() - asked_at
+                iteration, progress = progress.iteration, progress.advanced()
+                parts = micro_batches(batch, share, spec, projection, experiment, iteration, progress.frames, device)
+                yield parts, waited
 
     def _agree(self, outcome: Outcome, clock: float, waited: float) -> Result:
         """One sum over the ranks settles the losses and whatever depends on a clock or a signal.

@@ -37,6 +37,7 @@ class Batch(NamedTuple):
     vector: Tensor  # (batch, width): the caption's, as the encoder gave it
     wrong_vector: Tensor  # (batch, width)
     has_wrong: Tensor  # bool (batch,)
+    picture: Tensor | None = None  # That `frame`, where `video` has only the frames that were asked for.
 
 
 class Batches(torch.utils.data.Dataset):
@@ -58,9 +59,9 @@ class Batches(torch.utils.data.Dataset):
             self._sampler = self._sampler_for(request.frames)
         samples = self._sampler(request.iteration, request.places)
         if request.only is None:
-            video, partner = frames_of(samples, self._read)
+            picture, (video, partner) = None, frames_of(samples, self._read)
         else:
-            video, partner = some_frames_of(samples, request.only, self._read)
+            video, picture, partner = some_frames_of(samples, request.only, self._read)
         captions = [sample.caption for sample in samples]
         captions += [sample.caption if sample.wrong_caption is None else sample.wrong_caption for sample in samples]
         vector, wrong_vector = np.split(self._dataset.vectors(captions), 2)
@@ -73,7 +74,8 @@ class Batches(torch.utils.data.Dataset):
             # Two spellings that the encoder reads alike, as an uncased one does "Run" and "run", are one caption.
             np.abs(vector - wrong_vector).max(1) > 1e-4 * np.abs(vector).max(1),
         )
-        return Batch(*map(torch.from_numpy, arrays))
+        batch = Batch(*map(torch.from_numpy, arrays))
+        return batch if picture is None else batch._replace(picture=torch.from_numpy(picture))
 
     def _read(self, windows: Sequence[Window]) -> NDArray[np.uint8]:
         if self.kept is None:

@@ -110,8 +110,8 @@ def frames_of(
 
 def some_frames_of(
     samples: Sequence[Sample], only: NDArray[np.int64], read: Callable[[Sequence[Window]], NDArray[np.uint8]]
-) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
-    """The same, but a window is black except for its frame k and the two or more evenly spaced in its row of `only`."""
+) -> tuple[NDArray[np.uint8], NDArray[np.uint8], NDArray[np.uint8]]:
+    """Of each window, the two or more evenly spaced frames in its row of `only`; its frame k; and its partner."""
     spaced, pictures = [], []
     for sample, row in zip(samples, only.tolist(), strict=True):
         clip, numbers = sample.window
@@ -119,11 +119,7 @@ def some_frames_of(
         pictures.append(Window(clip, numbers[sample.frame : sample.frame + 1]))
     frames = read(spaced + pictures + [sample.partner for sample in samples])
     seen, picture, partner = np.split(frames, [only.size, only.size + len(samples)])
-    rows = np.arange(len(samples))
-    video = np.zeros((len(samples), len(samples[0].window.frames), *frames.shape[1:]), np.uint8)
-    video[rows[:, None], only] = seen.reshape(*only.shape, *frames.shape[1:])
-    video[rows, [sample.frame for sample in samples]] = picture
-    return video, partner
+    return seen.reshape(*only.shape, *frames.shape[1:]), picture, partner
 
 
 def window_span(frames: int, stride: int) -> int:

@@ -11,7 +11,7 @@ from tivgan.shards.reading.loader import Batch
 from tivgan.trainer.engines.adam import AdamLearner
 from tivgan.trainer.engines.orthogonal import Rule
 from tivgan.trainer.iteration.batching import share_of
-from tivgan.trainer.iteration.inputs import micro_batches
+from tivgan.trainer.iteration.inputs import CPU, micro_batches
 from tivgan.trainer.iteration.update import Objective, update
 from tivgan.trainer.settings.starting import new_settings
 
@@ -81,7 +81,7 @@ def test_update_has_the_gradients_of_the_papers_iteration(
     known = projection(vectors.flatten(0, 1))
 
     def inputs(size):
-        return micro_batches(batch, share_of(5, 1, 0, size), spec, projection, experiment, frames, "cpu")
+        return micro_batches(batch, share_of(5, 1, 0, size), spec, projection, experiment, frames, frames, CPU)
 
     expected, found = {}, {}
     copies = copy.deepcopy((generator, discriminators))

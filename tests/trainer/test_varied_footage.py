@@ -174,7 +174,7 @@ def test_a_new_steady_generators_state_swings_smoothly_for_ever():
 @pytest.mark.parametrize("frames", [1, 2, 4, 8, 16, 128])
 def test_the_frames_seen_are_evenly_spaced_and_reach_all_over_the_window(frames):
     settings = new_settings({"footage": "varied"})
-    start, seen = timing_from(np.random.default_rng(0).random((4000, 3)), frames, *settings, "cpu")
+    start, seen = timing_from(np.random.default_rng(0).random((4000, 3)), frames, *settings)
     assert seen.unique().tolist() == list(range(frames))
     assert not seen.diff(2, dim=1).any()
     assert start.unique().tolist() == (list(range(settings.experiment.late_start + 1)) if frames > 1 else [0])
@@ -204,7 +204,7 @@ def test_a_source_that_cannot_be_enlarged_is_refused(train, tmp_path):
 def test_without_distortion_a_warp_only_resizes(feature_size):
     options = {"size": "112x64", "feature_size": feature_size, "distortion": 0, "jitter": 0, "precision": "fp32"}
     frames = torch.rand(2, 1, 3, 64, 112, generator=torch.Generator().manual_seed(0))
-    found = warped(frames, warp_from(np.random.default_rng(0).random((2, 6)), *new_settings(options), "cpu"))
+    found = warped(frames, warp_from(torch.from_numpy(np.random.default_rng(0).random((2, 6))), *new_settings(options)))
     shape = feature_size, feature_size * 7 // 4
     expected = torch.nn.functional.interpolate(frames[:, 0], shape, mode="bilinear", antialias=True)
     torch.testing.assert_close(found[:, 0], expected)

@@ -11,7 +11,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from tivgan.base.errors import first_line
 from tivgan.models.spec import ModelSpec
 from tivgan.trainer.engines.interface import Engine, Learner
-from tivgan.trainer.iteration.inputs import MicroBatch
+from tivgan.trainer.iteration.inputs import MicroBatch, sent
 from tivgan.trainer.iteration.update import Objective, Outcome
 
 log = logging.getLogger(__name__)
@@ -58,6 +58,7 @@ class CapturedUpdate:
         self._update, self._learners, self._engine, self._exact = update, learners, engine, exact
         self._calls = 0
         self._inputs: list[MicroBatch] = []  # The graph reads these very tensors.
+        self._held: list[Tensor] = []  # The same, in a row.
         self._graph: tuple[Replay, Outcome] | None = None
 
     def __call__(self, batches: Sequence[MicroBatch]) -> Outcome:
@@ -66,6 +67,7 @@ class CapturedUpdate:
             return self._replay(self._graph, batches)
         if self._calls == WARM_UP:  # Earlier inputs than those of the check, so that a value baked in shows.
             self._inputs = tree_map_only(Tensor, torch.clone, self._on_device(batches))
+            self._held = _tensors_of(self._inputs)
         return self._capture(batches) if self._calls == WARM_UP + 1 else self._update(batches)
 
     def _capture(self, batches: Sequence[MicroBatch]) -> Outcome:
@@ -91,19 +93,17 @@ class CapturedUpdate:
 
     def _give_way(self, reason: str, outcome: Outcome) -> Outcome:
         log.warning("This step runs eagerly, with no CUDA graph: %s", reason)
-        self._inputs = []
+        self._inputs, self._held = [], []
         return outcome
 
     def _replay(self, graph: tuple[Replay, Outcome], batches: Sequence[MicroBatch]) -> Outcome:
-        for held, new in zip(tree_leaves(self._inputs), tree_leaves(self._on_device(batches)), strict=True):
-            if isinstance(held, Tensor):
-                held.copy_(new)
+        torch._foreach_copy_(self._held, _tensors_of(self._on_device(batches)))
         replay, outcome = graph
         replay()
         return outcome
 
     def _on_device(self, batches: Sequence[MicroBatch]) -> list[MicroBatch]:
-        shift = torch.tensor(batches[0].shift).to(self._engine.device, non_blocking=True)
+        shift = sent(torch.tensor(batches[0].shift), self._engine.device)
         return [batch._replace(shift=shift) for batch in batches]
 
     def _state(self) -> list[Tensor]:
@@ -119,3 +119,7 @@ class CapturedUpdate:
         if self._exact:
             return torch.equal(replayed, eager)
         return bool((replayed - eager).norm() <= _TOLERANCE * (eager - before).norm() + 1e-5 * eager.norm())
+
+
+def _tensors_of(batches: Sequence[MicroBatch]) -> list[Tensor]:
+    return [leaf for leaf in tree_leaves(batches) if isinstance(leaf, Tensor)]

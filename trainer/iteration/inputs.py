@@ -1,10 +1,11 @@
 """From the loader's batch to what one update reads: frames on the device, projected text, and keyed noise."""
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.utils._pytree import tree_map_only
 
 from tivgan.base.randomness import Purpose, below, uniform
 from tivgan.models.generator import Noise
@@ -17,10 +18,14 @@ from tivgan.trainer.iteration.warping import WARP_DRAWS, Warp, warp_from
 from tivgan.trainer.settings.config import Experiment
 
 Shift = tuple[int, int] | Tensor  # Pixels down and right. A graph needs them on the device.
+Holder = TypeVar("Holder")
+
+CPU = torch.device("cpu")
 
 
 class MicroBatch(NamedTuple):
     video: Tensor  # uint8 (batch, time, height, width, 3)
+    picture: Tensor | None  # uint8 (batch, height, width, 3): the `frame`, where `video` has only those that are seen
     partner: Tensor  # uint8 (batch, height, width, 3)
     frame: Tensor  # (batch,)
     text: Tensor  # (batch, text_size)
@@ -41,34 +46,46 @@ def micro_batches(
     projection: TextProjection,
     experiment: Experiment,
     iteration: int,
+    frames: int,
     device: torch.device,
 ) -> list[MicroBatch]:
     seed, reach = experiment.seed, experiment.jitter
-    frames = batch.video.shape[1]
     count = spec.noise_draws(frames + latest_start(experiment, frames))
     purposes = (Purpose.NOISE, Purpose.PARTNER_NOISE) if experiment.pairing else (Purpose.NOISE,)
     [place] = uniform(seed, Purpose.AUGMENTATION, iteration, range(1), 2)
     down, right = (below(draw, 2 * reach + 1) - reach for draw in place)
     draws = [uniform(seed, purpose, iteration, share.places, count) for purpose in purposes]
     on_host = batch._replace(vector=projection(batch.vector), wrong_vector=projection(batch.wrong_vector))
-    video, frame, partner, text, wrong_text, has_wrong = (tensor.to(device, non_blocking=True) for tensor in on_host)
+    video, frame, partner, text, wrong_text, has_wrong, picture = sent(on_host, device)
     timings = timing_draws(seed, iteration, share.places)
-    warps = uniform(seed, Purpose.WARP, iteration, share.places, WARP_DRAWS)
+    warps = sent(torch.from_numpy(uniform(seed, Purpose.WARP, iteration, share.places, WARP_DRAWS)), device)
     mirrored = uniform(seed, Purpose.MIRROR, iteration, share.places, 1)[:, 0] < 0.5
     return [
         MicroBatch(
             video[part],
+            None if picture is None else picture[part],
             partner[part],
             frame[part],
             text[part],
             wrong_text[part],
             has_wrong[part],
-            spec.noise(np.concatenate([rollouts[part] for rollouts in draws]), device),
+            sent(spec.noise(np.concatenate([rollouts[part] for rollouts in draws]), CPU), device),
             (down, right),
             weight,
-            timing_from(timings[part], frames, spec, experiment, device),
-            warp_from(warps[part], spec, experiment, device) if spec.features else None,
-            torch.from_numpy(mirrored[part]).to(device, non_blocking=True) if experiment.mirror else None,
+            sent(timing_from(timings[part], frames, spec, experiment), device),
+            warp_from(warps[part], spec, experiment) if spec.features else None,
+            sent(torch.from_numpy(mirrored[part]), device) if experiment.mirror else None,
         )
         for part, weight in zip(share.parts, share.weights, strict=True)
     ]
+
+
+def sent(tensors: Holder, device: torch.device) -> Holder:
+    """Without waiting for the device's earlier work, which takes pinned memory."""
+
+    def send(tensor: Tensor) -> Tensor:
+        if device.type == "cuda":
+            tensor = tensor.contiguous().pin_memory()
+        return tensor.to(device, non_blocking=True)
+
+    return tree_map_only(Tensor, send, tensors)

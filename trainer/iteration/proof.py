@@ -17,7 +17,7 @@ from tivgan.shards.reading.loader import Batch
 from tivgan.trainer.engines.adam import AdamLearner
 from tivgan.trainer.engines.orthogonal import Rule
 from tivgan.trainer.iteration.batching import share_of
-from tivgan.trainer.iteration.inputs import micro_batches
+from tivgan.trainer.iteration.inputs import CPU, micro_batches
 from tivgan.trainer.iteration.networks import image_frames, rule_of
 from tivgan.trainer.iteration.seeding import seeded
 from tivgan.trainer.iteration.update import Objective, update
@@ -26,7 +26,6 @@ from tivgan.trainer.settings.config import Experiment
 
 log = logging.getLogger(__name__)
 
-CPU = torch.device("cpu")
 TRUSTED = ("cpu",)  # The kinds of device that need no proof.
 
 _CLIPS, _FRAMES, _WIDTH = 4, 4, 8
@@ -94,7 +93,7 @@ def one_update(
     frame, has_wrong = torch.arange(_CLIPS) % _FRAMES, torch.ones(_CLIPS, dtype=torch.bool)
     batch = Batch(pictures[:, 1:], frame, pictures[:, 0], vectors[0], vectors[1], has_wrong)
     unchanged = TextProjection(torch.zeros(spec.text_size), torch.eye(spec.text_size))
-    [inputs] = micro_batches(batch, share_of(_CLIPS, 1, 0, None), spec, unchanged, experiment, 0, device)
+    [inputs] = micro_batches(batch, share_of(_CLIPS, 1, 0, None), spec, unchanged, experiment, 0, _FRAMES, device)
     inputs = inputs._replace(shift=(experiment.jitter, -experiment.jitter))
 
     results: Results = {}

@@ -23,13 +23,10 @@ def latest_start(experiment: Experiment, frames: int) -> int:
     return experiment.late_start if frames > 1 else 0
 
 
-def timing_from(
-    draws: NDArray[np.float64], frames: int, spec: ModelSpec, experiment: Experiment, device: torch.device
-) -> Timing:
+def timing_from(draws: NDArray[np.float64], frames: int, spec: ModelSpec, experiment: Experiment) -> Timing:
     """`draws` are rows of `timing_draws`."""
     start = np.ceil((2 * draws[:, 0] - 1).clip(0) * latest_start(experiment, frames)).astype(np.int64)
-    numbers = start, _seen(draws, frames, spec)
-    return Timing(*(torch.from_numpy(part).to(device, non_blocking=True) for part in numbers))
+    return Timing(torch.from_numpy(start), torch.from_numpy(_seen(draws, frames, spec)))
 
 
 def timing_draws(seed: int, iteration: int, places: range) -> NDArray[np.float64]:

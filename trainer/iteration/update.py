@@ -137,8 +137,8 @@ class _Iteration:
         return self._call(self._generator.module, batch.text, noise).video
 
     def _real(self, batch: MicroBatch) -> _Shown:
-        video, picture, partner = batch.video, None, batch.partner if self._experiment.pairing else None
-        if self._spec.step_frames:
+        video, picture, partner = batch.video, batch.picture, batch.partner if self._experiment.pairing else None
+        if self._spec.step_frames and picture is None:
             video, picture = pick_frames(video, batch.timing.seen), pick_frames(video, batch.frame[:, None])[:, 0]
         reals = {}
         for name, stack in stacks(self._discriminators, video, picture, partner, batch.frame).items():

@@ -5,9 +5,7 @@ Resampling is a matrix product along each axis. That is quick on a CPU and, unli
 
 from typing import NamedTuple
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from tivgan.base.precision import DTYPES
@@ -26,20 +24,20 @@ class Warp(NamedTuple):
     light: Tensor  # (batch,): added to every colour
 
 
-def warp_from(draws: NDArray[np.float64], spec: ModelSpec, experiment: Experiment, device: torch.device) -> Warp:
-    """draws: (batch, WARP_DRAWS), uniform."""
+def warp_from(draws: Tensor, spec: ModelSpec, experiment: Experiment) -> Warp:
+    """draws: (batch, WARP_DRAWS), uniform. They are on the device, since the host would take as long as an update."""
     strength, scale = experiment.distortion, spec.feature_size / min(spec.size.shape)
     zoom, down, right, saturation, contrast, light = 2 * draws.T - 1
-    covered = np.exp(-strength * (zoom + 0.5))  # More often in than out, which leaves a grey rim.
+    covered = torch.exp(-strength * (zoom + 0.5))  # More often in than out, which leaves a grey rim.
     colourful = (1 + 2 * strength * saturation)[:, None, None]
     parts = (
         _resampling(spec.size.height, scale, covered, experiment.jitter * down),
         _resampling(spec.size.width, scale, covered, experiment.jitter * right),
-        (colourful * np.eye(3) + (1 - colourful) / 3) * (1 + strength * contrast)[:, None, None],
+        (colourful * torch.eye(3, device=draws.device) + (1 - colourful) / 3)
+        * (1 + strength * contrast)[:, None, None],
         strength * light,
     )
-    dtype = DTYPES[experiment.precision]
-    return Warp(*(torch.from_numpy(part).to(dtype).to(device, non_blocking=True) for part in parts))
+    return Warp(*(part.to(DTYPES[experiment.precision]) for part in parts))
 
 
 def warped(frames: Tensor, warp: Warp) -> Tensor:
@@ -49,13 +47,11 @@ def warped(frames: Tensor, warp: Warp) -> Tensor:
     return warp.rows[:, None, None] @ across.view(*frames.shape[:-1], -1)
 
 
-def _resampling(
-    side: int, scale: float, covered: NDArray[np.float64], shift: NDArray[np.float64]
-) -> NDArray[np.float64]:
+def _resampling(side: int, scale: float, covered: Tensor, shift: Tensor) -> Tensor:
     """Bilinear, to an even side. In shrinking, the filter widens so that no pixel is skipped."""
     new_side = 2 * round(side * scale / 2)
-    pixels, new_pixels = (np.arange(count) - (count - 1) / 2 for count in (side, new_side))
+    pixels, new_pixels = (torch.arange((1 - count) / 2, count / 2, device=shift.device) for count in (side, new_side))
     spacing = (covered * side / new_side)[:, None, None]
     sources, reach = new_pixels[:, None] * spacing + shift[:, None, None], spacing.clip(1)
-    weights = (1 - np.abs(sources - pixels) / reach).clip(0)
-    return weights / np.where(np.abs(sources) < side / 2, weights.sum(2, keepdims=True), reach)
+    weights = (1 - (sources - pixels).abs() / reach).clip(0)
+    return weights / torch.where(sources.abs() < side / 2, weights.sum(2, keepdim=True), reach)
