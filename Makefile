@@ -30,7 +30,7 @@ options: $(INSTALLED)
 GPU_PYTHON := $(if $(wildcard $(BIN)/python),$(BIN)/python,$(PYTHON))
 gpu-check:
 	@$(GPU_PYTHON) -c "import sys, torch; sys.exit(0 if torch.cuda.is_available() else 'error: torch sees no GPU.')"
-	PYTHONPATH="$(CURDIR):$$PYTHONPATH" HF_HUB_OFFLINE=1 $(GPU_PYTHON) -m pytest tests/cuda --durations 5
+	PYTHONPATH="$(CURDIR):$$PYTHONPATH" HF_HUB_OFFLINE=1 $(GPU_PYTHON) -m pytest tests/cuda --numprocesses 4 --durations 5
 	PYTHONPATH="$(CURDIR):$$PYTHONPATH" HF_HUB_OFFLINE=1 $(GPU_PYTHON) -m benchmarks.gpu_check
 
 $(INSTALLED): pyproject.toml constraints.txt

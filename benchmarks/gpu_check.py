@@ -8,8 +8,7 @@ from benchmarks.race import as_table
 
 if __name__ == "__main__":
     rows = {
-        "train": train.run(steps=(0, 4), compile_at=(), rounds=3),
-        "train, as a graph": train.run(compile_at=(), rounds=3, cuda_graphs=True),
+        "train": train.run(compile_at=(), rounds=3),
         "gru": gru.run(batches=(32, 256), rounds=3),
         "sample": sample.run(presets=("base",)),
     }

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from benchmarks import train
 from benchmarks.race import OURS, Row, Work, device, race, rows_for
 from tivgan.models.gru.recurrence import Recurrence, stock_gru
+from tivgan.trainer.costs import warm_up
 from tivgan.trainer.settings.starting import new_settings
 
 _FRAMES = 16
@@ -37,7 +38,9 @@ def run(batches: tuple[int, ...] = (32, 64, 128, 256), rounds: int = 5) -> list[
     """
     batch = train.usual_batch(step=4)
     # With pairing, each sample of an iteration has two rollouts.
-    parts = race({"gru": partial(passes, 2 * batch, None), "all": partial(train.ours, "base", 4, batch)}, rounds=1)
+    parts = race(
+        {"gru": partial(passes, 2 * batch, None), "all": partial(train.ours, "base", 4, batch)}, 1, warm_up(device())
+    )
     share, rows = parts["gru"].seconds / parts["all"].seconds, []
     for batch in batches:
         rivals = {OURS: None, "nn.GRU": stock_gru, "GRUCell loop": cell_loop}

@@ -1,4 +1,7 @@
-"""Timing rivals in turns. Each has a process of its own, with the same threads and allocator, so memory is its own."""
+"""Timing rivals in turns. Each has a process of its own, with the same threads and allocator, so memory is its own.
+
+On a GPU they share this process, since starting one there takes longer than all its turns. Memory is then left out.
+"""
 
 import multiprocessing
 import os
@@ -7,7 +10,7 @@ import sys
 import time
 from collections.abc import Callable, Generator, Iterable, Mapping
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from typing import Any, NamedTuple
 
 import torch
@@ -24,8 +27,7 @@ Work = Generator[float | None]
 OURS = "ours"
 _LEAST_SECONDS = 0.3  # Of a turn. Quicker work is repeated.
 
-_work: Work
-_settings = ExitStack()  # Held for as long as the rival's process lives.
+_running: dict[str, tuple[Work, ExitStack]] = {}  # In this process: a rival's work, and what it holds.
 
 
 class Timing(NamedTuple):
@@ -40,17 +42,22 @@ def device() -> torch.device:
 
 def race(rivals: Mapping[str, Callable[[], Work]], rounds: int, warm_up: int = 1) -> dict[str, Timing]:
     """Rivals that start other programs need no warm-up. With none, memory is left out: it would not be the work's."""
+    apart = device().type != "cuda"
     with ExitStack() as stack:
         spawn = multiprocessing.get_context("spawn")
-        pools = {name: stack.enter_context(ProcessPoolExecutor(1, spawn)) for name in rivals}
-        for name, pool in pools.items():
-            pool.submit(_set_up, rivals[name], warm_up).result()
-        turns = [{name: pool.submit(_turn).result() for name, pool in pools.items()} for _ in range(rounds)]
-        peaks = {name: pool.submit(_finish).result() for name, pool in pools.items()}
+        pools = {name: stack.enter_context(ProcessPoolExecutor(1, spawn, _quieten)) for name in rivals if apart}
+
+        def call(function: Callable[..., Any], name: str, *more: object) -> Any:
+            return pools[name].submit(function, name, *more).result() if apart else function(name, *more)
+
+        for name, rival in rivals.items():
+            call(_set_up, name, rival, warm_up)
+        turns = [{name: call(_turn, name) for name in rivals} for _ in range(rounds)]
+        peaks = {name: call(_finish, name) // 10**6 for name in reversed(list(rivals))}
     times = {name: [turn[name] for turn in turns] for name in rivals}
     medians = {name: statistics.median(own) for name, own in times.items()}
     return {
-        name: Timing(medians[name], (max(own) - min(own)) / medians[name], peaks[name] // 10**6 if warm_up else None)
+        name: Timing(medians[name], (max(own) - min(own)) / medians[name], peaks[name] if warm_up and apart else None)
         for name, own in times.items()
     }
 
@@ -82,30 +89,31 @@ def as_table(rows: Iterable[Row]) -> str:
     return table(lines)
 
 
-def _set_up(rival: Callable[[], Work], warm_up: int) -> None:
-    global _work
+def _quieten() -> None:
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # Only the result goes to stdout.
-    _settings.enter_context(hardware.configured(device(), "fp32", deterministic=False))
-    _work = rival()
+
+
+def _set_up(name: str, rival: Callable[[], Work], warm_up: int) -> None:
+    held = ExitStack()
+    held.enter_context(hardware.configured(device(), "fp32", deterministic=False))
+    _running[name] = held.enter_context(closing(rival())), held
     for _ in range(warm_up):
-        next(_work)
-    if torch.cuda.is_available():  # What cuDNN took while it chose its kernels is no part of the work.
-        torch.cuda.empty_cache()
-        torch.cuda.reset_peak_memory_stats()
+        next(_running[name][0])
 
 
-def _turn() -> float:
+def _turn(name: str) -> float:
     def clock() -> float:
         if torch.cuda.is_available():
             torch.cuda.synchronize()
         return time.perf_counter()
 
-    began, own = clock(), [next(_work)]
+    work, _ = _running[name]
+    began, own = clock(), [next(work)]
     while time.perf_counter() - began < _LEAST_SECONDS:
-        own.append(next(_work))
+        own.append(next(work))
     return (clock() - began) / len(own) if own[0] is None else statistics.mean(filter(None, own))
 
 
-def _finish() -> int:
-    _work.close()
+def _finish(name: str) -> int:
+    _running.pop(name)[1].close()
     return peak_memory(device())

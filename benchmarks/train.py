@@ -19,6 +19,7 @@ from tivgan.models.weights import trained
 from tivgan.shards.reading.loader import Batch, Batches, Request
 from tivgan.shards.reading.sampler import Sampler
 from tivgan.shards.writing import demo
+from tivgan.trainer.costs import warm_up
 from tivgan.trainer.engines.interface import ADAM_BETAS
 from tivgan.trainer.engines.orthogonal import Rule
 from tivgan.trainer.iteration.batching import share_of
@@ -46,7 +47,7 @@ def trainer_at(preset: Preset, step: int, batch: int, precision: str = "auto", *
             yield trainer
 
 
-def ours(preset: Preset, step: int, batch: int, footage: Footage = "plain", cuda_graphs: bool = False) -> Work:
+def ours(preset: Preset, step: int, batch: int, footage: Footage = "plain", cuda_graphs: bool | None = None) -> Work:
     """The trainer's own loop, so loading the batch counts here, and not for the baselines."""
     with trainer_at(preset, step, batch, footage=footage, cuda_graphs=cuda_graphs) as trainer:
         yield from (None for _ in trainer.iterations())
@@ -90,6 +91,7 @@ def operations(preset: Preset, step: int, batch: int, footage: Footage) -> Work:
     work = ours(preset, step, batch, footage)
     with FlopCounterMode(display=False) as counter:
         next(work)
+    work.close()
     while True:
         time.sleep(1)
         yield counter.get_total_flops()
@@ -109,7 +111,6 @@ def run(
     batch_size: int | None = None,
     compile_at: tuple[int, ...] = (0, 1, 2, 3, 4),
     rounds: int = 5,
-    cuda_graphs: bool = False,
 ) -> list[Row]:
     """`tuned` has bf16 autocast, channels-last and fused Adam. `plain` is eager fp32, and runs at the last step.
 
@@ -122,18 +123,16 @@ def run(
         batch_size: Left out, 32 on a GPU, and on a CPU 32, 16, 8, 4 and 4 by step.
         compile_at: Steps at which `tuned` is the faster of eager and `torch.compile`. Compiling is not counted.
         rounds: Turns of each rival.
-        cuda_graphs: Whether ours replays its update as a graph.
     """
     side, rows = 8192 if device().type == "cuda" else 2048, []
     matrix_rate = 2 * side**3 / race({"": partial(matrix_products, side)}, rounds=3)[""].seconds
     for step in steps:
         case = preset, step, batch_size or usual_batch(step), footage
         kinds: Any = ["eager"] + ["compiled"] * (step in compile_at) + ["plain"] * (step == steps[-1])
-        timings = race(
-            {OURS: partial(ours, *case, cuda_graphs), **{kind: partial(baseline, *case, kind) for kind in kinds}},
-            rounds,
-            4 if cuda_graphs else 2,
-        )
+        rivals = {OURS: partial(ours, *case), **{kind: partial(baseline, *case, kind) for kind in kinds}}
+        if device().type == "cuda":
+            rivals["ours with no graph"] = partial(ours, *case, False)
+        timings = race(rivals, rounds, warm_up(device()))
         tuned = {kind: timings.pop(kind) for kind in kinds if kind != "plain"}
         best = min(tuned, key=lambda kind: tuned[kind].seconds)
         share = race({"": partial(operations, *case)}, 1)[""].seconds / timings[OURS].seconds / matrix_rate

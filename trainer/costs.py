@@ -10,12 +10,12 @@ from typing import NamedTuple
 import torch
 
 from tivgan.base.errors import TrainingError
+from tivgan.trainer.iteration.capture import WARM_UP
 from tivgan.trainer.iteration.networks import Origin
 from tivgan.trainer.loop import Job, Trainer
 from tivgan.trainer.progress import Progress
 from tivgan.trainer.watching import faults
 
-WARM_UP = 2  # Iterations that pay for growth, allocation and the choice of kernels.
 _LEAST_TIMED = 2
 _ENDLESS = 10**9
 
@@ -25,6 +25,11 @@ class Cost(NamedTuple):
     checkpoint_bytes: int
 
 
+def warm_up(device: torch.device) -> int:
+    """Iterations that pay for growth, allocation and the choice of kernels, and on a GPU for a graph."""
+    return WARM_UP + 2 if device.type == "cuda" else WARM_UP
+
+
 def cost_by_step(job: Job, seconds_a_step: float) -> dict[int, Cost]:
     """For each step that the schedule has."""
     return {step: cost(job, step, seconds_a_step) for step, count in enumerate(job.experiment.iterations) if count}
@@ -32,7 +37,7 @@ def cost_by_step(job: Job, seconds_a_step: float) -> dict[int, Cost]:
 
 def cost(job: Job, step: int, seconds: float) -> Cost:
     with closing(iterations_at(job, step)) as iterations:
-        *_, trainer = islice(iterations, WARM_UP)
+        *_, trainer = islice(iterations, warm_up(job.engine.device))
         began, timed = time.monotonic(), 0
         while not job.engine.anyone(timed >= _LEAST_TIMED and time.monotonic() - began >= seconds):
             next(iterations)

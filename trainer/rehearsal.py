@@ -13,7 +13,7 @@ import torch
 
 from tivgan.base.errors import InUseError
 from tivgan.base.machine import is_first_rank, usable_memory
-from tivgan.trainer.costs import WARM_UP, cost, iterations_at
+from tivgan.trainer.costs import cost, iterations_at, warm_up
 from tivgan.trainer.loop import Job
 from tivgan.trainer.settings.options import launch_from
 from tivgan.trainer.setup import open_job
@@ -47,7 +47,7 @@ def largest_micro_batch(job: Job, wanted: int) -> int:
     limit, fitted, size, peak_before = _HEADROOM * memory_limit(engine.device), 0, 1, 0
     while True:
         with closing(iterations_at(_with_share(job, size), len(experiment.iterations) - 1)) as iterations:
-            list(islice(iterations, WARM_UP))
+            list(islice(iterations, warm_up(engine.device)))
         peak, following = peak_memory(engine.device), min(2 * size, wanted)
         a_sample = (peak - peak_before) / (size - fitted) if fitted else 0
         if size == wanted or engine.anyone(peak + a_sample * (following - size) > limit):

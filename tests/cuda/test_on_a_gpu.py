@@ -7,6 +7,7 @@ import pytest
 import torch
 
 from benchmarks.demo_quality import judge
+from benchmarks.sample import model_of
 from tests.models.gru_checks import SHAPES, assert_fused_matches_stock
 from tests.processes import Running, free_port, loopback, tivgan
 from tests.resnets import varied
@@ -64,7 +65,15 @@ def test_the_demo_converges_and_samples_alike_on_both_devices(tmp_path):
 @pytest.mark.parametrize("footage", ["plain", "varied"])
 def test_cuda_graphs_give_the_eager_runs_bits(footage, train, resnet, tmp_path):
     options = ["--deterministic", "--iterations", 6, 6, 6, *(varied(resnet) if footage == "varied" else [])]
-    tivgan(*train(tmp_path / "eager", *options), gpu=True).ok()
-    output = tivgan(*train(tmp_path / "graph", *options, "--cuda-graphs"), gpu=True).ok().output
+    tivgan(*train(tmp_path / "eager", *options, "--no-cuda-graphs"), gpu=True).ok()
+    output = tivgan(*train(tmp_path / "graph", *options), gpu=True).ok().output
     assert output.count("replayed as one graph") == 3, output
     assert_identical(tmp_path / "graph", tmp_path / "eager")
+
+
+@pytest.mark.parametrize("preset", ["small", "base"])
+def test_a_clip_does_not_depend_on_those_drawn_with_it(preset):
+    pipeline = Pipeline(model_of(preset))
+    captions = pipeline.captions[:11]
+    for number, clip in enumerate(pipeline(captions, seed=3)):
+        assert np.array_equal(clip, pipeline(captions[number], seed=3 + number)[0])

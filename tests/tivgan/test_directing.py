@@ -78,7 +78,7 @@ def test_a_handed_over_rollout_keeps_its_steps_and_ends_as_itself():
 
 
 def test_a_loop_starts_as_the_clip_does_and_its_seam_is_one_step(pipeline):
-    closed = looped(torch.arange(17.0)[:, None])[:, 0]
+    closed = looped(torch.arange(17.0)[:, None, None])[:, 0, 0]
     assert closed[:9].tolist() == list(range(9))
     assert abs(closed[0] - closed[-1]) <= 1
     np.testing.assert_array_equal(pipeline(LEFT, frames=8, loop=True)[:, :4], pipeline(LEFT, frames=4))

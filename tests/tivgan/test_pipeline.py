@@ -4,6 +4,7 @@ import torch
 
 from tests.runs import checkpoints
 from tivgan import Pipeline, TivganError
+from tivgan.inference import renderer
 
 KNOWN, NEW = "a red circle moves left", "a green box that slides upward"
 
@@ -20,6 +21,19 @@ def test_video_i_comes_from_seed_plus_i_whatever_else_is_in_the_batch(pipeline):
     np.testing.assert_array_equal(videos[2:], pipeline(KNOWN, seed=9))
     assert (videos[0] != videos[2]).any()
     assert (videos[1] != pipeline([KNOWN], seed=8)).any()
+
+
+@pytest.mark.parametrize("seeds", [[2, 3, 4, 5, 6], [7, 7, 1, 0, 4]], ids=str)
+@pytest.mark.parametrize("direction", [{}, {"loop": True}, {"then": {3: KNOWN}}], ids=str)
+def test_clips_that_share_a_batch_as_on_a_gpu_stay_independent(seeds, direction, pipeline, finished_run, monkeypatch):
+    monkeypatch.setitem(renderer.ROWS, "cpu", 3)
+    shared, captions = Pipeline.from_pretrained(finished_run, "cpu").to(torch.float32), pipeline.captions[:5]
+    clips = shared(captions, seeds, 6, motion_seed=seeds[::-1], **direction)
+    monkeypatch.undo()
+    single = Pipeline.from_pretrained(finished_run, "cpu").to(torch.float32)
+    for clip, caption, seed, motion in zip(clips, captions, seeds, seeds[::-1], strict=True):
+        np.testing.assert_array_equal(clip, shared(caption, seed, 6, motion_seed=motion, **direction)[0])
+        assert np.abs(clip.astype(int) - single(caption, seed, 6, motion_seed=motion, **direction)[0]).max() <= 1
 
 
 def test_each_video_can_have_its_own_seed(pipeline):

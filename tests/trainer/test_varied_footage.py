@@ -91,7 +91,7 @@ def test_the_feature_network_is_not_saved_not_needed_to_sample_and_must_stay_the
 def test_a_motion_seed_keeps_a_steady_scene_and_changes_its_motion(varied_run):
     model = load_model(varied_run)
     takes = (Take({0: model.text.projected[0]}, seed=1, motion_seed=seed) for seed in (None, 2))
-    one, other = (next(Renderer(model)._latents(take)) for take in takes)
+    one, other = (next(Renderer(model)._latents({0: take}))[0] for take in takes)
     state = model.spec.hidden_size
     assert torch.equal(one[state:], other[state:])
     assert (one[:state] - other[:state]).abs().mean() > 0.1

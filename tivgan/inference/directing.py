@@ -37,10 +37,10 @@ def handed_over(last: Tensor, latents: Iterator[Tensor], hold: int) -> Iterator[
 
 
 def looped(latents: Tensor) -> Tensor:
-    """(frames + 1, size) -> (frames, size). The second half bends back, so that the first frame is the next step."""
+    """(frames + 1, clips, size), less a frame. The second half bends back, so that the first is the next step."""
     frames = len(latents) - 1
     shares = latents.new_tensor([_eased(2 * number / frames - 1) for number in range(frames)])
-    return torch.addcmul(latents[:-1], shares[:, None], latents[0] - latents[-1])
+    return torch.addcmul(latents[:-1], shares[:, None, None], latents[0] - latents[-1])
 
 
 def _eased(share: float) -> float:

@@ -130,7 +130,7 @@ class Pipeline:
         takes = self._takes(captions, seed, truncation, nearest, direction)
         if max(takes[0].texts) >= frames:
             raise ConfigError(f"A prompt is to change at frame {max(takes[0].texts)}, and the video has only {frames}.")
-        return (self._render.video(take, frames, loop) for take in takes)
+        return self._render.videos(takes, frames, loop)
 
     def stream(
         self,
