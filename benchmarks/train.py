@@ -47,9 +47,9 @@ def trainer_at(preset: Preset, step: int, batch: int, precision: str = "auto", *
             yield trainer
 
 
-def ours(preset: Preset, step: int, batch: int, footage: Footage = "plain", cuda_graphs: bool | None = None) -> Work:
+def ours(preset: Preset, step: int, batch: int, footage: Footage = "plain", **launch: bool) -> Work:
     """The trainer's own loop, so loading the batch counts here, and not for the baselines."""
-    with trainer_at(preset, step, batch, footage=footage, cuda_graphs=cuda_graphs) as trainer:
+    with trainer_at(preset, step, batch, footage=footage, **launch) as trainer:
         yield from (None for _ in trainer.iterations())
 
 
@@ -131,7 +131,7 @@ def run(
         kinds: Any = ["eager"] + ["compiled"] * (step in compile_at) + ["plain"] * (step == steps[-1])
         rivals = {OURS: partial(ours, *case), **{kind: partial(baseline, *case, kind) for kind in kinds}}
         if device().type == "cuda":
-            rivals["ours with no graph"] = partial(ours, *case, False)
+            rivals["ours with no graph"] = partial(ours, *case, cuda_graphs=False)
         timings = race(rivals, rounds, warm_up(device()))
         tuned = {kind: timings.pop(kind) for kind in kinds if kind != "plain"}
         best = min(tuned, key=lambda kind: tuned[kind].seconds)

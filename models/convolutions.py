@@ -39,8 +39,12 @@ class _Box(torch.autograd.Function):
 
 
 def _box(x: Tensor, bias: Tensor | None, scale: float, padding: int) -> Tensor:
+    if torch.compiler.is_compiling() and not torch.compiler.is_exporting():  # Sums can be fused with their neighbours.
+        x = F.pad(x, (padding,) * 4)
+        sums = scale * (x[..., 1:, 1:] + x[..., :-1, 1:] + x[..., 1:, :-1] + x[..., :-1, :-1])
+        return sums if bias is None else sums + bias[:, None, None]
     # An exporter traces with stand-ins for tensors, which must not be kept.
-    make = _box_kernel.__wrapped__ if torch.compiler.is_compiling() else _box_kernel
+    make = _box_kernel.__wrapped__ if torch.compiler.is_exporting() else _box_kernel
     return F.conv2d(x, make(x.shape[1], scale, x.dtype, x.device), bias, padding=padding, groups=x.shape[1])
 
 

@@ -31,7 +31,7 @@ def autocast_parameters(module: nn.Module) -> dict[str, Tensor]:
     """By name, as autocast would hand them to a convolution one by one."""
     parameters: dict[str, Tensor] = dict(module.named_parameters())
     tensors = list(parameters.values())
-    if not tensors or (dtype := autocast_dtype(tensors[0])) == tensors[0].dtype:
+    if torch.compiler.is_compiling() or not tensors or (dtype := autocast_dtype(tensors[0])) == tensors[0].dtype:
         return parameters
     return dict(zip(parameters, _Cast.apply(dtype, *tensors), strict=True))
 

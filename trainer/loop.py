@@ -1,5 +1,6 @@
 """The training loop. It yields, so display, saving and samples are driven from above it."""
 
+import logging
 import time
 from collections.abc import Generator, Mapping
 from contextlib import closing
@@ -23,6 +24,7 @@ from tivgan.trainer.engines import hardware
 from tivgan.trainer.engines.interface import Engine
 from tivgan.trainer.iteration.batching import share_of
 from tivgan.trainer.iteration.capture import CapturedUpdate, Update, captures
+from tivgan.trainer.iteration.compiling import CompiledUpdate
 from tivgan.trainer.iteration.inputs import MicroBatch, micro_batches
 from tivgan.trainer.iteration.losses import LossTerm
 from tivgan.trainer.iteration.networks import Networks, Origin
@@ -32,6 +34,8 @@ from tivgan.trainer.progress import Progress
 from tivgan.trainer.settings.config import Experiment, Launch
 from tivgan.trainer.watching import faults
 from tivgan.trainer.watching.stopping import Stop, StopRequests
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -107,11 +111,16 @@ class Trainer:
 
     def _steps_update(self) -> Update:
         job, networks = self.job, self.networks
-        eager = partial(update, networks.generator, networks.discriminators, objective=self._objective)
-        if not self._captures:
-            return eager
-        learners = list(networks.learners().values())
-        return CapturedUpdate(eager, learners, job.engine, job.launch.deterministic or job.engine.device.type == "cpu")
+        learners, exact = (
+            list(networks.learners().values()),
+            job.launch.deterministic or job.engine.device.type == "cpu",
+        )
+        chosen: Update = partial(update, networks.generator, networks.discriminators, objective=self._objective)
+        if job.launch.compile and job.engine.name != "ddp":
+            log.warning("This step runs without torch.compile: DeepSpeed's state cannot be put back after the check.")
+        elif job.launch.compile:
+            chosen = CompiledUpdate(chosen, learners, job.engine, job.experiment.precision)
+        return CapturedUpdate(chosen, learners, job.engine, exact) if self._captures else chosen
 
     def header(self) -> Header:
         job, progress = self.job, self.progress

@@ -12,6 +12,7 @@ from tivgan.base.errors import first_line
 from tivgan.models.spec import ModelSpec
 from tivgan.trainer.engines.interface import Engine, Learner
 from tivgan.trainer.iteration.inputs import MicroBatch, sent
+from tivgan.trainer.iteration.snapshot import Snapshot
 from tivgan.trainer.iteration.update import Objective, Outcome
 
 log = logging.getLogger(__name__)
@@ -73,20 +74,21 @@ class CapturedUpdate:
         return self._capture(batches) if self._calls == WARM_UP + 1 else self._update(batches)
 
     def _capture(self, batches: Sequence[MicroBatch]) -> Outcome:
-        before, graph, reason = [tensor.clone() for tensor in self._state()], None, "another rank gave way"
+        before, graph, reason = Snapshot(self._learners), None, "another rank gave way"
         try:
             graph = RECORDERS[self._engine.device.type](lambda: self._update(self._inputs))
         except RuntimeError as error:
             reason = first_line(error)
-        self._restore(before)
+        before.restore()
         if self._engine.anyone(graph is None) or graph is None:
             return self._give_way(reason, self._update(batches))
         losses = torch.stack(list(self._replay(graph, batches).losses.values()))
-        replayed = [tensor.clone() for tensor in self._state()]
-        self._restore(before)
+        replayed = Snapshot(self._learners)
+        before.restore()
         outcome = self._update(batches)
         eager = torch.stack(list(outcome.losses.values()))
-        triples = [(torch.zeros_like(eager), losses, eager), *zip(before, replayed, self._state(), strict=True)]
+        states = zip(before.tensors, replayed.tensors, Snapshot(self._learners).tensors, strict=True)
+        triples = [(torch.zeros_like(eager), losses, eager), *states]
         if self._engine.anyone(not all(self._alike(*triple) for triple in triples)):
             return self._give_way("its replay differs from an eager update", outcome)
         self._graph = graph
@@ -107,15 +109,6 @@ class CapturedUpdate:
     def _on_device(self, batches: Sequence[MicroBatch]) -> list[MicroBatch]:
         shift = sent(torch.tensor(batches[0].shift), self._engine.device)
         return [batch._replace(shift=shift) for batch in batches]
-
-    def _state(self) -> list[Tensor]:
-        """All that an update changes."""
-        return [tensor.detach() for learner in self._learners for tensor in learner.state()]
-
-    def _restore(self, saved: list[Tensor]) -> None:
-        torch._foreach_copy_(self._state(), saved)
-        for learner in self._learners:
-            learner.module.zero_grad()
 
     def _alike(self, before: Tensor, replayed: Tensor, eager: Tensor) -> bool:
         if self._exact:

@@ -31,7 +31,7 @@ TRUSTED = ("cpu",)  # The kinds of device that need no proof.
 _CLIPS, _FRAMES, _WIDTH = 4, 4, 8
 _RATE = 1e-3  # Large enough that a step stands clear of the weights' rounding.
 # The most by which a result may differ, as a share of its size. See docs/gpus.md for what rounding gives.
-_TOLERANCE = {"fp32": 0.05, "bf16": 0.7}
+TOLERANCE = {"fp32": 0.05, "bf16": 0.7}
 _SMALL = {"fp32": 0.01, "bf16": 0.5}  # A result is held to at least this share of the network's typical size.
 
 Results = dict[tuple[str, str, str], Tensor]  # By "gradient" or "step", network and parameter.
@@ -52,7 +52,7 @@ def prove(device: torch.device, spec: ModelSpec, experiment: Experiment) -> None
         found = one_update(device, narrow, experiment.model_copy(update={"precision": precision}), expected)
         errors = differences(found, expected, precision)
         (what, network, parameter), worst = max(errors.items(), key=lambda item: item[1])
-        if worst > _TOLERANCE[precision]:
+        if worst > TOLERANCE[precision]:
             raise TrainingError(
                 f"{device} computes a wrong result, so nothing was trained. In one update in {precision}, the {what} "
                 f"of {network}.{parameter} differs from the CPU's by {worst:.0%}. Try another version of torch "

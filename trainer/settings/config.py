@@ -159,6 +159,8 @@ class Launch(KeptLaunch):
     """Save and exit 0 after this many iterations of this launch."""
     time_limit: Time = None
     """Save and exit 0 after this long: 90s, 45m, 12h, 2d, or as SLURM writes it (04:00:00, 1-12:00). 0 is no limit."""
+    compile: bool = False
+    """Run the networks under torch.compile, once that has matched an eager update. Each step first compiles them."""
     requeue_file: Path | None = None
     """Created when a signal or the time limit stops an unfinished run. The SLURM scripts requeue on it."""
 
