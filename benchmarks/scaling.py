@@ -12,7 +12,8 @@ from benchmarks.race import OURS, Row, Work, race, rows_for
 from tivgan.trainer.storage.metrics import read_rows
 
 _ROOT = Path(__file__).parent.parent
-_CASES = {"small, step 4": ("small", 4, 16, 24), "base, step 0": ("base", 0, 32, 6), "base, step 4": ("base", 4, 8, 6)}
+# The preset, the step, a rank's clips, and the iterations.
+_CASES = [("small", 4, 16, 24), ("base", 0, 32, 6), ("base", 0, 2, 24), ("base", 4, 2, 12)]
 
 
 def launch_command(ranks: int) -> list[str]:
@@ -40,7 +41,8 @@ def run(rounds: int = 3) -> list[Row]:
         rounds: Turns of each rival.
     """
     rows = []
-    for case, settings in _CASES.items():
+    for settings in _CASES:
+        case = "{}, step {}, {} clips a rank".format(*settings)
         timings = race({OURS: partial(launches, 2, *settings), "one rank": partial(launches, 1, *settings)}, rounds, 0)
         rows += rows_for(case, timings, efficiency=timings["one rank"].seconds / timings[OURS].seconds / 2)
     return rows

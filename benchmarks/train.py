@@ -47,7 +47,7 @@ def trainer_at(preset: Preset, step: int, batch: int, precision: str = "auto", *
             yield trainer
 
 
-def ours(preset: Preset, step: int, batch: int, footage: Footage = "plain", **launch: bool) -> Work:
+def ours(preset: Preset, step: int, batch: int, footage: Footage = "plain", **launch: Any) -> Work:
     """The trainer's own loop, so loading the batch counts here, and not for the baselines."""
     with trainer_at(preset, step, batch, footage=footage, **launch) as trainer:
         yield from (None for _ in trainer.iterations())
