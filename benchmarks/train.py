@@ -114,7 +114,8 @@ def run(
 ) -> list[Row]:
     """`tuned` has bf16 autocast, channels-last and fused Adam. `plain` is eager fp32, and runs at the last step.
 
-    Where the hardware has no bf16, emulating it is several times slower, so ours and `tuned` are both in fp32.
+    Where the hardware has no bf16, emulating it is several times slower, so ours and `tuned` are both in fp32. On a
+    GPU, ours is replayed as a graph.
 
     Args:
         preset: The networks.
@@ -131,7 +132,7 @@ def run(
         kinds: Any = ["eager"] + ["compiled"] * (step in compile_at) + ["plain"] * (step == steps[-1])
         rivals = {OURS: partial(ours, *case), **{kind: partial(baseline, *case, kind) for kind in kinds}}
         if device().type == "cuda":
-            rivals["ours with no graph"] = partial(ours, *case, cuda_graphs=False)
+            rivals |= {OURS: partial(ours, *case, cuda_graphs=True), "ours with no graph": rivals[OURS]}
         timings = race(rivals, rounds, warm_up(device()))
         tuned = {kind: timings.pop(kind) for kind in kinds if kind != "plain"}
         best = min(tuned, key=lambda kind: tuned[kind].seconds)

@@ -23,7 +23,7 @@ from tivgan.trainer.data import batches_from
 from tivgan.trainer.engines import hardware
 from tivgan.trainer.engines.interface import Engine
 from tivgan.trainer.iteration.batching import share_of
-from tivgan.trainer.iteration.capture import CapturedUpdate, Update, captures
+from tivgan.trainer.iteration.capture import CapturedUpdate, Update, can_capture
 from tivgan.trainer.iteration.compiling import CompiledUpdate
 from tivgan.trainer.iteration.inputs import MicroBatch, micro_batches
 from tivgan.trainer.iteration.losses import LossTerm
@@ -79,7 +79,7 @@ class Trainer:
         self.networks = Networks(job.spec, job.experiment, job.engine, origin)
         self._objective = Objective(job.spec, job.experiment, job.text.projected.to(job.engine.device), job.own_losses)
         self._update: Update | None = None
-        self._captures = captures(job.launch.cuda_graphs, job.engine, self._objective)
+        self._captures = job.launch.cuda_graphs and can_capture(job.engine, self._objective)
         self._share = share_of(
             job.experiment.batch_size, job.engine.ranks, job.engine.rank, job.launch.micro_batch_size
         )

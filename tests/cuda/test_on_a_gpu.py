@@ -65,8 +65,8 @@ def test_the_demo_converges_and_samples_alike_on_both_devices(tmp_path):
 @pytest.mark.parametrize("footage", ["plain", "varied"])
 def test_cuda_graphs_give_the_eager_runs_bits(footage, train, resnet, tmp_path):
     options = ["--deterministic", "--iterations", 6, 6, 6, *(varied(resnet) if footage == "varied" else [])]
-    tivgan(*train(tmp_path / "eager", *options, "--no-cuda-graphs"), gpu=True).ok()
-    output = tivgan(*train(tmp_path / "graph", *options), gpu=True).ok().output
+    tivgan(*train(tmp_path / "eager", *options), gpu=True).ok()
+    output = tivgan(*train(tmp_path / "graph", *options, "--cuda-graphs"), gpu=True).ok().output
     assert output.count("replayed as one graph") == 3, output
     assert_identical(tmp_path / "graph", tmp_path / "eager")
 

@@ -39,17 +39,15 @@ def cuda_graph(work: Callable[[], Outcome]) -> tuple[Replay, Outcome]:
 RECORDERS = {"cuda": cuda_graph}  # By the kind of device.
 
 
-def captures(asked: bool | None, engine: Engine, objective: Objective) -> bool:
-    """Unasked, only on a single GPU: no graph with an exchange in it has been tried. The log names any obstacle."""
-    if not (engine.device.type == "cuda" and engine.ranks == 1 if asked is None else asked):
-        return False
+def can_capture(engine: Engine, objective: Objective) -> bool:
+    """If not, the log says why."""
     obstacles = {
         "they need a GPU": engine.device.type not in RECORDERS,
         "DeepSpeed decides on the host whether to step": engine.name != "ddp",
         "code of your own may depend on the host": objective.own_terms or type(objective.spec) is not ModelSpec,
     }
     for reason in (reason for reason, holds in obstacles.items() if holds):
-        log.log(logging.WARNING if asked else logging.INFO, "The run is eager, with no CUDA graphs: %s.", reason)
+        log.warning("The run is eager, with no CUDA graphs: %s.", reason)
         return False
     return True
 

@@ -119,8 +119,8 @@ class KeptLaunch(_Settings):
     """DeepSpeed's ZeRO stage. Left out, the Accelerate config's, and otherwise 2."""
     deterministic: bool = False
     """Use only deterministic kernels on a GPU, so that a resumed run is bit-identical. A CPU always is."""
-    cuda_graphs: bool | None = None
-    """Replay each step's update as one CUDA graph, once it has matched an eager one. Left out, on for a single GPU."""
+    cuda_graphs: bool = False
+    """Replay each step's update as one CUDA graph, once it has matched an eager one. Never yet run on a GPU."""
     workers: Annotated[int, Field(ge=0, le=256)] | None = None
     """Processes that load data for each rank. Left out, chosen from the free cores and where the data lies."""
     checkpoint_every: Positive = 1000
