@@ -41,16 +41,19 @@ def frame_by_frame(preset: Preset, clips: int) -> Work:
         yield None
 
 
-def run(presets: tuple[Preset, ...] = ("small", "base"), rounds: int = 3) -> list[Row]:
+def run(
+    presets: tuple[Preset, ...] = ("small", "base"), counts: tuple[int, ...] = (1, 64), rounds: int = 3
+) -> list[Row]:
     """Clips of 16 frames, from a loaded model to uint8 on the host.
 
     Args:
         presets: The networks.
+        counts: Of the clips that are asked for at once.
         rounds: Turns of each rival.
     """
     rows = []
     for preset in presets:
-        for clips in (1, 64):
+        for clips in counts:
             rivals = {OURS: partial(ours, preset, clips), "frame by frame": partial(frame_by_frame, preset, clips)}
             rows += rows_for(f"{preset}, {clips} clip{'s' * (clips > 1)}", race(rivals, rounds))
     return rows
