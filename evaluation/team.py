@@ -4,15 +4,12 @@ import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
-from typing import TypeVar
 
 import torch
 from torch import Tensor
 
 from tivgan.evaluation.features.describer import Features
 from tivgan.trainer.engines.interface import Engine
-
-Done = TypeVar("Done")
 
 _SECONDS_BETWEEN_ANSWERS = 0.5
 _CHUNK = 16  # Fixed, so that a clip meets the same batch, and the same rounding, on any number of ranks.
@@ -47,7 +44,7 @@ class Team:
         if self.must_stop():
             raise InterruptedEvaluation
 
-    def on_first_rank(self, work: Callable[["Team"], Done]) -> Done | None:
+    def on_first_rank[Done](self, work: Callable[["Team"], Done]) -> Done | None:
         """Every rank calls this. The first works in a thread, and meanwhile keeps answering the others.
 
         So no rank waits long in one exchange, however long the work takes, and a stop on any rank ends it.

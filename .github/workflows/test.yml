@@ -12,12 +12,8 @@ jobs:
   test:
     runs-on: ubuntu-latest
     # As root in Debian: the tests start their own SLURM cluster, and need Debian's Chromium.
-    container: python:${{ matrix.python }}-bookworm
+    container: python:3.14-bookworm
     timeout-minutes: 30
-    strategy:
-      fail-fast: false
-      matrix:
-        python: ["3.11", "3.12"]
     env:
       PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu
     steps:

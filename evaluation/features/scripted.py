@@ -12,6 +12,7 @@ from pathlib import Path
 import torch
 from einops import rearrange
 from torch import Tensor
+from torch.jit._serialization import load
 
 from tivgan.base.errors import EncoderError, first_line
 
@@ -23,9 +24,9 @@ class Scripted:
         self._path, self._device = path, device
         with path.open("rb") as file, self._explained(), warnings.catch_warnings():
             self.identity = {"file": path.name, "sha256": hashlib.file_digest(file, "sha256").hexdigest()}
-            warnings.filterwarnings("ignore", ".*torch.jit")  # Deprecated, and still the only way to read these.
+            warnings.filterwarnings("ignore", ".*torch.jit")  # No longer public, and still the only way to read these.
             file.seek(0)
-            self._network = torch.jit.load(file, map_location=device).eval()
+            self._network = load(file, map_location=device).eval()
 
     @torch.no_grad()
     def inception(self, videos: Tensor) -> Tensor:

@@ -5,15 +5,12 @@ import math
 from collections import deque
 from collections.abc import Iterable, Iterator
 from itertools import chain, pairwise
-from typing import TypeVar
-
-T = TypeVar("T")
 
 _MAX_REORDERING = 16  # H.264's limit on how far a frame's timestamp can be from its place.
 MAX_STILL_SECONDS = 10.0  # A longer gap between timestamps is a break in the clock, not a still picture.
 
 
-def in_time_order(stamped: Iterable[tuple[float | None, T]], fps: float) -> Iterator[tuple[float, T]]:
+def in_time_order[T](stamped: Iterable[tuple[float | None, T]], fps: float) -> Iterator[tuple[float, T]]:
     """Frames keep their order and the timestamps are sorted: many AVIs have the first right and the second wrong."""
     waiting: deque[T] = deque()
     times: list[float] = []
@@ -25,7 +22,7 @@ def in_time_order(stamped: Iterable[tuple[float | None, T]], fps: float) -> Iter
     yield from zip(sorted(times), waiting, strict=True)
 
 
-def at_rate(timed: Iterable[tuple[float, T]], last_seconds: float, fps: float) -> Iterator[T]:
+def at_rate[T](timed: Iterable[tuple[float, T]], last_seconds: float, fps: float) -> Iterator[T]:
     """Drop and repeat frames, so that each tick of `fps` gets the frame that is on screen then.
 
     A frame that no timestamp ends, such as the last one, stays for `last_seconds`.

@@ -27,7 +27,7 @@ _ALPHA_DECODERS = {"vp8": "libvpx", "vp9": "libvpx-vp9"}  # FFmpeg's own decoder
 @contextmanager
 def open_container(file: Path | BinaryIO) -> Iterator[Playback]:
     name = str(file.absolute()) if isinstance(file, Path) else file  # Absolute, so it cannot name a protocol.
-    with av.open(name, "r", container_options={"format_whitelist": _CONTAINERS}, metadata_errors="replace") as opened:
+    with av.open(name, "r", container_options={"format_whitelist": _CONTAINERS}) as opened:
         stream = opened.streams.best("video")
         if not isinstance(stream, av.VideoStream):
             raise UnreadableError("it has no video stream")

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 import av
+import av.filter
 
 
 def kind_of(frame: av.VideoFrame) -> tuple[object, ...]:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,8 +24,6 @@ from tivgan.shards.reading.store import FolderStore, Span, Store
 from tivgan.shards.reading.tables import Table, changed, read_array, read_whole
 
 _VERIFY_BYTES = 32 * 2**20
-
-Record = TypeVar("Record", Origins, Findings)
 
 
 class Window(NamedTuple):
@@ -162,7 +160,7 @@ class Dataset:
     def _array(self, name: str) -> NDArray[Any]:
         return read_array(self.store, self._files[f"index/{name}.npy"])
 
-    def _record(self, name: str, kind: type[Record]) -> Record | None:
+    def _record[Record: (Origins, Findings)](self, name: str, kind: type[Record]) -> Record | None:
         if (file := self._files.get(f"index/{name}.json")) is None:
             return None
         try:

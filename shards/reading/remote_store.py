@@ -5,13 +5,11 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 from urllib.parse import urlsplit
 
 from tivgan.base.errors import DataError
 from tivgan.shards.reading.store import Span
-
-Answer = TypeVar("Answer")
 
 _CONCURRENT_REQUESTS = 32
 _PAUSES = (0.02, 0.1, 0.3, 1, 2, 4, 8, 15)  # Seconds before each retry.
@@ -59,7 +57,7 @@ class RemoteStore:
             self._has_answered = True
         return list(threads.map(fetch, spans))
 
-    def _retried(self, name: str, request: Callable[[], Answer]) -> Answer | None:
+    def _retried[Answer](self, name: str, request: Callable[[], Answer]) -> Answer | None:
         """None if the file, or that part of it, is not there."""
         for pause in (*_PAUSES, None):
             try:

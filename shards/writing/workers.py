@@ -10,13 +10,11 @@ from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
 
 from tivgan.shards.format.settings import FrameSettings
 from tivgan.shards.format.source import Source
 from tivgan.shards.writing.transcode import Transcoded, transcode, unreadable
 
-T = TypeVar("T")
 Job = list[tuple[Source, Path]]
 
 # Small files travel together, since handing a job over costs about as much as decoding one.
@@ -78,7 +76,7 @@ class Decoders:
         return results
 
 
-def in_own_process(function: Callable[..., T], *arguments: object) -> T | None:
+def in_own_process[T](function: Callable[..., T], *arguments: object) -> T | None:
     """None if the process dies."""
     with _pool(1) as pool:
         try:

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import torch
 from PIL import Image
+from torch.jit._script import script
 
 from tests.evaluation.pages import in_a_browser
 from tests.footage import prepare as prepare_videos
@@ -225,8 +226,8 @@ class I3d(torch.nn.Module):
 def test_fid_and_fvd_come_only_from_named_files_whose_hashes_are_recorded(train, tmp_path):
     """The networks here only have the real files' signatures."""
     tivgan(*train(tmp_path / "run", "--iterations", 0, 0, 0, 0, 1)).ok()
-    torch.jit.script(Inception()).save(tmp_path / "inception.pt")
-    torch.jit.script(I3d()).save(tmp_path / "i3d.pt")
+    script(Inception()).save(tmp_path / "inception.pt")
+    script(I3d()).save(tmp_path / "i3d.pt")
     facts = evaluate(tmp_path / "run", "--inception", tmp_path / "inception.pt", "--i3d", tmp_path / "i3d.pt")
     assert facts["scores"]["fid"] > facts["floors"]["fid"]
     assert facts["scores"]["fvd"] > facts["floors"]["fvd"]

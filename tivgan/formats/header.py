@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from safetensors import SafetensorError, safe_open
@@ -11,8 +11,6 @@ from safetensors import SafetensorError, safe_open
 from tivgan.base.errors import CheckpointError, DamagedCheckpointError, NewerFormatError
 from tivgan.formats.encoder import Encoder
 from tivgan.formats.migrations import FORMAT_VERSION, migrated
-
-Stored = TypeVar("Stored", bound=BaseModel)
 
 CHECKSUM = "sha256"
 MAX_STEP = 7  # 128 frames.
@@ -131,7 +129,7 @@ def parse_header(record: Any, path: Path) -> Header:
         raise _no_header(path) from error
 
 
-def spelt_out(kind: type[Stored], values: Mapping[str, Any], where: object) -> Stored:
+def spelt_out[Stored: BaseModel](kind: type[Stored], values: Mapping[str, Any], where: object) -> Stored:
     """Stored settings. Every value must be there: none is ever taken from today's defaults."""
     if unknown := sorted(values.keys() - kind.model_fields.keys()):
         raise _unknown_key(where, unknown[0])

@@ -5,13 +5,11 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 from tivgan.base.errors import CheckpointError, DamagedCheckpointError
 
 log = logging.getLogger(__name__)
 
-Loaded = TypeVar("Loaded")
 
 _NAME = re.compile(r"(\d+)-step\d+\.safetensors")
 
@@ -68,7 +66,7 @@ class RunFolder:
         named = ((_NAME.fullmatch(path.name), path) for path in self.checkpoint_folder.glob("*.safetensors"))
         return dict(sorted((int(match[1]), path) for match, path in named if match))
 
-    def newest_sound(self, read: Callable[[Path], Loaded]) -> Loaded | None:
+    def newest_sound[Loaded](self, read: Callable[[Path], Loaded]) -> Loaded | None:
         """Read the newest checkpoint that is not damaged. None if the run has never saved one."""
         damage = []
         for path in reversed(self.checkpoints().values()):
@@ -97,7 +95,7 @@ def run_holding(run_or_file: Path) -> RunFolder:
     return RunFolder(run_or_file.absolute().parents[1] if in_a_run else run_or_file)
 
 
-def read_from(run_or_file: Path, read: Callable[[Path], Loaded]) -> Loaded:
+def read_from[Loaded](run_or_file: Path, read: Callable[[Path], Loaded]) -> Loaded:
     """Read one checkpoint file, or the newest sound one of a run."""
     if run_or_file.is_file():
         return read(run_or_file)

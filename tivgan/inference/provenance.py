@@ -29,7 +29,7 @@ def comment_of(path: Path) -> str:
         import av
 
         try:
-            with path.open("rb") as file, av.open(file, "r", format="mp4", metadata_errors="replace") as container:
+            with path.open("rb") as file, av.open(file, "r", format="mp4") as container:
                 return container.metadata.get("comment", "")
         except av.FFmpegError:
             return ""

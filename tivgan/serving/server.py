@@ -5,7 +5,7 @@ import json
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from aiohttp import web
 from pydantic import ValidationError
@@ -14,7 +14,6 @@ from tivgan.base.errors import PromptError, TivganError
 from tivgan.base.wording import shortened
 from tivgan.serving.studio import Order, Reader, Reading, Studio
 
-Answer = TypeVar("Answer")
 Handler = Callable[[web.Request], Awaitable[web.StreamResponse]]
 
 HOST = "127.0.0.1"
@@ -38,7 +37,7 @@ class _Queue:
     def __init__(self) -> None:
         self._thread, self._waiting = ThreadPoolExecutor(1), 0
 
-    async def run(self, work: Callable[..., Answer], *arguments: Any) -> Answer:
+    async def run[Answer](self, work: Callable[..., Answer], *arguments: Any) -> Answer:
         if self._waiting >= _MOST_WAITING:
             raise web.HTTPTooManyRequests(text="The server is busy. Try again.")
         self._waiting += 1

@@ -6,11 +6,11 @@ import torch
 from torch import Tensor, nn
 
 from tivgan.trainer.engines.exchange import GradientExchange
-from tivgan.trainer.engines.interface import ADAM_MOMENTS, AdamState, Learner, Module, adam
+from tivgan.trainer.engines.interface import ADAM_MOMENTS, AdamState, Learner, adam
 from tivgan.trainer.engines.orthogonal import Rule
 
 
-class AdamLearner(Learner[Module]):
+class AdamLearner[Module: nn.Module](Learner[Module]):
     def __init__(self, module: Module, rule: Rule, state: AdamState, rank: int = 0, ranks: int = 1) -> None:
         super().__init__(module, rule, rank, ranks)
         self._exchange = GradientExchange(list(self.parameters.values())) if ranks > 1 else None

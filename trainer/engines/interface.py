@@ -3,7 +3,6 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
-from typing import Generic, TypeVar
 
 import numpy as np
 import torch
@@ -15,8 +14,6 @@ from tivgan.models.weights import trained
 from tivgan.trainer.engines.orthogonal import Rule
 from tivgan.trainer.engines.owners import WeightOwners
 
-Module = TypeVar("Module", bound=nn.Module)
-
 ADAM_BETAS = (0.5, 0.99)
 ADAM_MOMENTS = ("exp_avg", "exp_avg_sq")
 
@@ -24,7 +21,7 @@ ADAM_MOMENTS = ("exp_avg", "exp_avg_sq")
 AdamState = Mapping[str, Tensor]
 
 
-class Learner(ABC, Generic[Module]):
+class Learner[Module: nn.Module](ABC):
     """One network with its optimizer. Frozen parameters are no part of it."""
 
     def __init__(self, module: Module, rule: Rule, rank: int, ranks: int) -> None:
@@ -83,7 +80,7 @@ class Engine(ABC):
     ranks: int
 
     @abstractmethod
-    def attach(self, module: Module, rule: Rule, state: AdamState) -> Learner[Module]:
+    def attach[Module: nn.Module](self, module: Module, rule: Rule, state: AdamState) -> Learner[Module]:
         """Start to train `module`, which already has its weights."""
 
     @abstractmethod

@@ -9,11 +9,11 @@ from typing import Any
 
 import torch
 from accelerate import DeepSpeedPlugin
-from torch import Tensor
+from torch import Tensor, nn
 
 from tivgan.base.errors import ConfigError
 from tivgan.trainer.engines.accelerated import AcceleratedEngine
-from tivgan.trainer.engines.interface import ADAM_MOMENTS, AdamState, Learner, Module, adam
+from tivgan.trainer.engines.interface import ADAM_MOMENTS, AdamState, Learner, adam
 from tivgan.trainer.engines.orthogonal import Rule
 from tivgan.trainer.settings.config import Launch
 
@@ -46,14 +46,14 @@ class ZeroEngine(AcceleratedEngine):
         self.name = f"deepspeed (ZeRO-{stage})"
         super().__init__(launch, deepspeed_plugin=DeepSpeedPlugin(hf_ds_config=config))
 
-    def attach(self, module: Module, rule: Rule, state: AdamState) -> Learner[Module]:
+    def attach[Module: nn.Module](self, module: Module, rule: Rule, state: AdamState) -> Learner[Module]:
         module.to(self.device)
         engine, _ = self.prepare(module, adam(module, rule.rate))
         engine.data_parallel_group.set_timeout(self.timeout)  # DeepSpeed's own group would wait for half an hour.
         return ZeroLearner(module, engine, rule, state, self.rank, self.ranks)
 
 
-class ZeroLearner(Learner[Module]):
+class ZeroLearner[Module: nn.Module](Learner[Module]):
     def __init__(self, module: Module, engine: Any, rule: Rule, state: AdamState, rank: int, ranks: int) -> None:
         from deepspeed.utils import safe_set_full_optimizer_state
 

@@ -1,6 +1,6 @@
 """From the loader's batch to what one update reads: frames on the device, projected text, and keyed noise."""
 
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -18,7 +18,6 @@ from tivgan.trainer.iteration.warping import WARP_DRAWS, Warp, warp_from
 from tivgan.trainer.settings.config import Experiment
 
 Shift = tuple[int, int] | Tensor  # Pixels down and right. A graph needs them on the device.
-Holder = TypeVar("Holder")
 
 CPU = torch.device("cpu")
 
@@ -80,7 +79,7 @@ def micro_batches(
     ]
 
 
-def sent(tensors: Holder, device: torch.device) -> Holder:
+def sent[Holder](tensors: Holder, device: torch.device) -> Holder:
     """Without waiting for the device's earlier work, which takes pinned memory."""
 
     def send(tensor: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from tivgan.base.precision import DTYPES
 from tivgan.base.randomness import Purpose
@@ -16,7 +16,7 @@ from tivgan.formats.tensors import under, within
 from tivgan.models.generator import VideoGenerator
 from tivgan.models.spec import ModelSpec
 from tivgan.models.weights import FROZEN, load_weights, trained, weights_of
-from tivgan.trainer.engines.interface import Engine, Learner, Module
+from tivgan.trainer.engines.interface import Engine, Learner
 from tivgan.trainer.engines.orthogonal import Rule
 from tivgan.trainer.iteration.seeding import seeded
 from tivgan.trainer.progress import IMAGE, Progress
@@ -105,7 +105,7 @@ class Networks:
     def learners(self) -> dict[str, Learner[Any]]:
         return {GENERATOR: self.generator, **self.discriminators}
 
-    def _attach(self, name: str, module: Module, origin: Origin) -> Learner[Module]:
+    def _attach[Module: nn.Module](self, name: str, module: Module, origin: Origin) -> Learner[Module]:
         return self._engine.attach(module, rule_of(name, self._experiment), within(origin.tensors, f"{ADAM}.{name}"))
 
 
@@ -119,7 +119,7 @@ def rule_of(network: str, experiment: Experiment) -> Rule:
     return Rule(rate, experiment.orthogonal_gain, DTYPES[experiment.precision])
 
 
-def _built(name: str, build: Callable[[], Module], origin: Origin) -> Module:
+def _built[Module: nn.Module](name: str, build: Callable[[], Module], origin: Origin) -> Module:
     """On the CPU, so that it is the same on every rank and device."""
     module, saved = build(), within(origin.tensors, name)
     if origin.borrowed:

@@ -5,15 +5,13 @@ import re
 import tomllib
 from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
 from tivgan.base.errors import ConfigError
 from tivgan.models.architecture import Architecture
 from tivgan.trainer.settings.config import Experiment, KeptLaunch, Launch
-
-Settings = TypeVar("Settings", bound=BaseModel)
 
 # What users can set. The rest follows from that when a run starts.
 _DERIVED = ("caption_head", "average_age", "losses")
@@ -75,7 +73,7 @@ def seconds(duration: str) -> float:
     return sum(part * _UNITS[unit] for part, unit in zip(parts, units, strict=False))
 
 
-def checked(model: type[Settings], given: Mapping[str, Any]) -> Settings:
+def checked[Settings: BaseModel](model: type[Settings], given: Mapping[str, Any]) -> Settings:
     try:
         return model.model_validate({name: value for name, value in given.items() if name in model.model_fields})
     except ValidationError as error:
