@@ -17,6 +17,12 @@ from tivgan.shards.writing import demo
 from tivgan.shards.writing.prepare import prepare
 from tivgan.shards.writing.vectors import StoredVectors
 
+A_DAY = 24 * 3600
+
+# Set-ups for a mirror of the hub often wait without end, and then httpcore2 overflows while it connects.
+if int(os.environ.get("HF_HUB_ETAG_TIMEOUT", 0)) > A_DAY:
+    os.environ["HF_HUB_ETAG_TIMEOUT"] = str(A_DAY)
+
 # Hypothesis draws on the constants of whichever of our modules are loaded, so a seed only repeats if all of them are.
 for module in pkgutil.walk_packages(package.__path__, "tivgan."):
     if not module.name.endswith(("__main__", "gru.fused", "gru.kernels")):

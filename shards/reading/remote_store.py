@@ -17,6 +17,10 @@ _SILENT_SECONDS = 30
 _TRY_AGAIN = (408, 425, 429)  # Besides every 5xx.
 
 
+class _RangeIgnoredError(Exception):
+    pass
+
+
 class RemoteStore:
     remote = True
 
@@ -47,8 +51,6 @@ class RemoteStore:
             data = self._retried(span.name, lambda: filesystem.cat_file(path, start=span.start, end=span.stop))
             if data is None or len(data) < wanted:
                 raise DataError(f"{self.location}/{span.name} is missing or truncated. Copy or prepare it again.")
-            if len(data) > wanted:
-                raise DataError(f"The server of {self.location} ignores Range requests. Use one that serves ranges.")
             return data
 
         if spans and not self._has_answered:
@@ -62,6 +64,10 @@ class RemoteStore:
         for pause in (*_PAUSES, None):
             try:
                 return request()
+            except _RangeIgnoredError:
+                raise DataError(
+                    f"The server of {self.location} ignores Range requests. Use one that serves ranges."
+                ) from None
             except Exception as error:  # Each of fsspec's backends raises its own client's errors.
                 # Its HTTP backend reports any failure as a missing file, with the real one as the cause.
                 cause = (_is_http(self._url) and isinstance(error, FileNotFoundError) and error.__cause__) or error
@@ -82,6 +88,13 @@ def _is_http(url: str) -> bool:
     return url.startswith(("http://", "https://"))
 
 
+async def _require_the_range(response: Any) -> None:
+    """Before the body is read. fsspec would fetch the whole file, and cut the range out of it without a word."""
+    whole_file = f"bytes=0-{(response.content_length or 0) - 1}"
+    if response.status == 200 and response.request_info.headers.get("Range", whole_file) != whole_file:
+        raise _RangeIgnoredError
+
+
 @cache
 def _client(url: str, process: int) -> tuple[Any, str, ThreadPoolExecutor]:
     """One for each process, since neither threads nor connections survive a fork."""
@@ -92,7 +105,8 @@ def _client(url: str, process: int) -> tuple[Any, str, ThreadPoolExecutor]:
         from aiohttp import ClientTimeout
 
         timeout = ClientTimeout(sock_connect=_SILENT_SECONDS, sock_read=_SILENT_SECONDS)
-        options = {"client_kwargs": {"timeout": timeout, "trust_env": True}}
+        session = {"timeout": timeout, "trust_env": True, "raise_for_status": _require_the_range}
+        options = {"client_kwargs": session, "retries": 0}  # Its own retries would log the URL with its secrets.
     elif url.startswith(("s3://", "s3a://")):
         options = {"config_kwargs": {"max_pool_connections": _CONCURRENT_REQUESTS}}  # botocore's default is 10.
     filesystem, root = fsspec.url_to_fs(url, **options)

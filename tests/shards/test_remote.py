@@ -24,7 +24,7 @@ def test_any_fsspec_url_serves(shapes):
 
 
 def test_secrets_in_a_url_are_neither_shown_nor_stored(shapes, train, tmp_path):
-    with serving(shapes) as url:
+    with serving(shapes, failures=0.1) as url:
         secret = url.replace("://", "://user:hunter2@") + "?signature=hunter2"
         output = tivgan(*train(tmp_path, "--data", secret)).ok().output
         output += tivgan("inspect", secret, "--verify").ok().output
