@@ -13,7 +13,7 @@ demo: $(INSTALLED)
 	$(BIN)/tivgan sample runs/demo $(DEMO_CAPTIONS) --out runs/demo/demo.gif
 
 test: lint
-	$(BIN)/pytest --numprocesses 3 --dist worksteal
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check

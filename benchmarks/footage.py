@@ -31,7 +31,7 @@ def encode(path: Path, pictures: Iterable[NDArray[np.uint8]], **options: str) ->
         stream = container.add_stream("libx264", FPS, options)
         for number, picture in enumerate(pictures):
             if number == 0:
-                stream.height, stream.width, _ = picture.shape
+                stream.cctx.height, stream.cctx.width, _ = picture.shape
             container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
         container.mux(stream.encode())
     return path

@@ -56,7 +56,7 @@ def write_video(path, frames=None, fps=25, times=None, configure=None, **options
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("wb") as file, av.open(file, "w", format="mp4", options=options) as container:
         stream = container.add_stream("libx264", fps, {"crf": "8", "preset": "ultrafast"})
-        stream.height, stream.width, _ = frames[0].shape
+        stream.cctx.height, stream.cctx.width, _ = frames[0].shape
         if times:
             stream.codec_context.time_base = Fraction(1, 1000)
         if configure:

@@ -123,8 +123,20 @@ def briefly():
     from tivgan.api import dry_run
     from tivgan.evaluation import evaluator
     from tivgan.evaluation.ablation import runner as ablation
+    from tivgan.evaluation.features import describer
     from tivgan.evaluation.scores import captions, summary
+    from tivgan.models.pretrained import Pretrained
 
+    def shallow(source, *arguments, usual=Pretrained.model, **options):
+        model = usual(source, *arguments, **options)
+        if source.role == "feature extractor":
+            del model.encoder.layer[2:]
+        elif source.role == "caption matcher":
+            del model.vision_model.encoder.layers[1:]
+        return model
+
+    Pretrained.model = shallow
+    describer.VERSION = -1  # So that their features are cached apart from those of whole networks.
     dry_run._SECONDS_A_STEP = ablation._SECONDS_A_STEP = captions._LESSONS_A_CLASS = 0
     summary.BOOTSTRAPS, captions._FEWEST_LESSONS, evaluator._STILLS = 4, 8, 16
 

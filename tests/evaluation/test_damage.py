@@ -41,6 +41,18 @@ DAMAGE = {
 }
 
 
+def once_a_clip(match):
+    known = {}
+
+    def remembered(matcher, videos):
+        keys = [video.numpy().tobytes() for video in videos]
+        if new := [row for row, key in enumerate(keys) if key not in known]:
+            known.update(zip([keys[row] for row in new], match(matcher, videos[new]), strict=True))
+        return torch.stack([known[key] for key in keys])
+
+    return remembered
+
+
 @pytest.fixture(scope="module", params=["shapes", "kth"])
 def scored(request, tmp_path_factory):
     if request.param == "shapes":
@@ -55,6 +67,7 @@ def scored(request, tmp_path_factory):
         patch.setattr(captions, "_FEWEST_LESSONS", 64)
         patch.setattr(captions, "_LESSONS_A_CLASS", 4)
         patch.setattr(Extractor, "forget", lambda _: None)  # Most damage only rearranges the same frames.
+        patch.setattr(Matcher, "videos", once_a_clip(Matcher.videos))
         patch.setattr("tivgan.evaluation.evaluator._STILLS", 80)
         evaluator = Evaluator(Data(clips, clips), shape, Options(COUNT), torch.device("cpu"), Team())
         real = evaluator.lent.read(range(COUNT))

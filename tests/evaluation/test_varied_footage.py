@@ -13,6 +13,7 @@ from tests.evaluation.test_replay import DISGUISES, disguised
 from tests.processes import tivgan
 from tivgan.base.frame_size import FrameSize
 from tivgan.evaluation.evaluator import Evaluator, score_model
+from tivgan.evaluation.features.matcher import Matcher
 from tivgan.evaluation.options import Options
 from tivgan.evaluation.reference import Data, Shape, draw
 from tivgan.evaluation.team import Team
@@ -48,7 +49,10 @@ def scored(data, evaluator):
     def score(part, *changes):
         videos, partners = draw(getattr(data, part), SHAPE, 0, ELSEWHERE).read(range(len(ELSEWHERE)))
         videos = disguised(videos.flatten(0, 1), changes).view_as(videos)
-        return evaluator(lambda rows: (videos[list(rows)], partners[list(rows)])).facts
+        with pytest.MonkeyPatch.context() as cheaply:
+            if changes:  # Their captions are not looked at.
+                cheaply.setattr(Matcher, "videos", lambda _, videos: torch.zeros(len(videos), 512))
+            return evaluator(lambda rows: (videos[list(rows)], partners[list(rows)])).facts
 
     return score
 

@@ -53,9 +53,14 @@ def test_proportions(fit, aspect, extent, tmp_path):
 
 @pytest.mark.parametrize("turns", [1, 2, 3])
 def test_rotation(turns, tmp_path):
-    path = write_video(tmp_path / "v.mp4", marked(128, 64), configure=lambda s: s.set_display_rotation(90 * turns))
-    upright = decode(write_video(tmp_path / "plain.mp4", marked(128, 64)))
-    np.testing.assert_array_equal(decode(path), np.rot90(upright, turns, axes=(1, 2)))
+    def turned(degrees):
+        def configure(stream):
+            stream.cctx.pix_fmt = "yuv444p"  # Halved colour lies off a pixel's centre, and FFmpeg does not turn that.
+            stream.set_display_rotation(degrees)
+
+        return decode(write_video(tmp_path / f"{degrees}.mp4", marked(128, 64), configure=configure))
+
+    np.testing.assert_array_equal(turned(90 * turns), np.rot90(turned(0), turns, axes=(1, 2)))
 
 
 def test_fine_stripes_do_not_alias(tmp_path):

@@ -133,7 +133,8 @@ import runpy, tivgan
 
 def train(usual=tivgan.train, **options):
     options |= {small!r} | {{"data": {data!r}, "iterations": (2, 2, 2), "batch_size": 4, "log_every": 1}}
-    options |= {{"precision": "fp32"}}
+    # At the usual rates, rounding can flip a new discriminator's first Adam step. Its moments still show each gradient.
+    options |= {{"precision": "fp32", "generator_lr": 1e-6, "discriminator_lr": 1e-6}}
     usual(**options | {{"out": "stopped", "stop_after": 3}})
     usual(**options | {{"out": "stopped"}})
     usual(**options | {{"out": "zero", "backend": "deepspeed", "stop_after": 3}})

@@ -114,9 +114,9 @@ def _write_mp4(frames: NDArray[np.uint8], file: io.BytesIO, fps: float, comment:
         container.metadata["comment"] = comment
         stream = container.add_stream("libx264", Fraction(fps).limit_denominator(1001), {"crf": "15"})
         assert isinstance(stream, av.VideoStream)
-        _, stream.height, stream.width, _ = frames.shape
-        stream.pix_fmt = "yuv420p"  # The only one that every player shows.
-        stream.codec_context.colorspace = 6  # BT.601, as PyAV converts. Untagged, players guess from the size.
+        _, stream.cctx.height, stream.cctx.width, _ = frames.shape
+        stream.cctx.pix_fmt = "yuv420p"  # The only one that every player shows.
+        stream.cctx.colorspace = 6  # BT.601, as PyAV converts. Untagged, players guess from the size.
         for frame in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
         container.mux(stream.encode())
