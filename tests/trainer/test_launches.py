@@ -6,7 +6,7 @@ from benchmarks.launches import operators
 from tivgan.api.dry_run import limits
 
 
-@pytest.mark.parametrize(("step", "most"), [(0, 930), (4, 1518)])
+@pytest.mark.parametrize(("step", "most"), [(0, 923), (4, 1506)])
 def test_an_iteration_of_base_dispatches_no_more_operators_than_the_docs_say(step, most):
     assert most - 100 < operators("base", step) <= most
 

@@ -37,7 +37,8 @@ class AdamLearner[Module: nn.Module](Learner[Module]):
             if parameter.grad is None:  # Unused this time. As under ZeRO it counts as zero, so all share one `step`.
                 parameter.grad = torch.zeros_like(parameter)
             gradients.append(parameter.grad)
-        skipped = (~nn.utils.get_total_norm(gradients, foreach=True).isfinite()).float()
+        # 1 for a norm that is not finite, since only that gives NaN. `isfinite` would take three times the launches.
+        skipped = (nn.utils.get_total_norm(gradients, foreach=True) * 0).nan_to_num(1).float()
         # Fused Adam reads this flag on the device, as it does for GradScaler, so the host does not wait here.
         self._optimizer.found_inf = skipped  # type: ignore[attr-defined]
         with self._owners.stepping():
