@@ -39,7 +39,7 @@ class _Box(torch.autograd.Function):
 
 
 def _box(x: Tensor, bias: Tensor | None, scale: float, padding: int) -> Tensor:
-    if torch.compiler.is_compiling() and not torch.compiler.is_exporting():  # Sums can be fused with their neighbours.
+    if _is_compiling():  # Sums can be fused with their neighbours.
         x = F.pad(x, (padding,) * 4)
         sums = scale * (x[..., 1:, 1:] + x[..., :-1, 1:] + x[..., 1:, :-1] + x[..., :-1, :-1])
         return sums if bias is None else sums + bias[:, None, None]
@@ -66,10 +66,23 @@ def upsample_then_conv_to_pixels(x: Tensor, weight: Tensor, bias: Tensor, linear
     folded = 4 * F.avg_pool2d(F.pad(weight, (1, 1, 1, 1)), 2, stride=1)
     phases = rearrange(folded, "i o (h dy) (w dx) -> (dy dx o) i h w", dy=2, dx=2)
     if linear:
-        cells = F.conv2d(F.pad(x, (1, 1, 1, 1), mode="replicate"), phases.flip(2, 3), bias.repeat(4)).movedim(1, -1)
+        cells = F.conv2d(edge_padded(x), phases.flip(2, 3), bias.repeat(4)).movedim(1, -1)
     else:
         cells = F.conv2d(x, phases.flip(2, 3), bias.repeat(4), padding=1).movedim(1, -1).tanh()
     return rearrange(cells, "n h w (dy dx o) -> n (h dy) (w dx) o", dy=2, dx=2)[:, 1:-1, 1:-1]
+
+
+def edge_padded(x: Tensor) -> Tensor:
+    """By one pixel all round."""
+    if not _is_compiling():
+        return F.pad(x, (1, 1, 1, 1), mode="replicate")
+    # The compiler expects that padding's gradient in the wrong memory order, and fails.
+    x = torch.cat([x[..., :1, :], x, x[..., -1:, :]], dim=2)
+    return torch.cat([x[..., :1], x, x[..., -1:]], dim=3)
+
+
+def _is_compiling() -> bool:
+    return torch.compiler.is_compiling() and not torch.compiler.is_exporting()
 
 
 def kernel(rows: int, columns: int, shape: tuple[int, int], fan_in: int, gain: float = 1.0) -> torch.nn.Parameter:

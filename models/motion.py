@@ -6,6 +6,8 @@ from einops import rearrange
 from torch import Tensor, nn
 from torch._decomp.decompositions import grid_sampler_2d
 
+from tivgan.models.convolutions import edge_padded
+
 WIDTH = 128
 GATE_GAIN = 0.3
 FLOWS = 8  # Ways in which a scene can bend.
@@ -56,7 +58,7 @@ class Motion(nn.Module):
 def _displaced(frames: Tensor, flow: Tensor) -> Tensor:
     """flow: (n, 2, rows, columns), in cells. Bicubic, since a bilinear blend would blur what lies between pixels."""
     height, width = frames.shape[1:3]
-    at_corners = F.avg_pool2d(F.pad(flow, (1, 1, 1, 1), mode="replicate"), 2, stride=1)
+    at_corners = F.avg_pool2d(edge_padded(flow), 2, stride=1)
     across, down = F.interpolate(at_corners, (height, width), mode="bilinear", align_corners=True).unbind(1)
     pixels = height // flow.shape[2]
     columns, rows = (torch.arange(side, device=flow.device, dtype=flow.dtype) + 0.5 for side in (width, height))

@@ -2,7 +2,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from tivgan.models.convolutions import conv_then_pool, upsample_then_conv, upsample_then_conv_to_pixels
+from tivgan.models.convolutions import conv_then_pool, edge_padded, upsample_then_conv, upsample_then_conv_to_pixels
 
 
 @pytest.fixture
@@ -22,3 +22,10 @@ def test_upsampling_then_conv_is_one_convolution(operands):
     expected = F.conv2d(F.interpolate(x, scale_factor=2), weight.transpose(0, 1).flip(2, 3), bias, padding=1)
     torch.testing.assert_close(upsample_then_conv(x, weight, bias), expected)
     torch.testing.assert_close(upsample_then_conv_to_pixels(x, weight, bias), expected.tanh().movedim(1, -1))
+
+
+def test_the_compilers_edge_padding_is_the_usual_one(monkeypatch):
+    x = torch.randn(2, 3, 4, 5)
+    expected = edge_padded(x)
+    monkeypatch.setattr(torch.compiler, "is_compiling", lambda: True)
+    assert torch.equal(edge_padded(x), expected)

@@ -13,6 +13,8 @@ GAVE_WAY = "without torch.compile"
 
 
 def compiling(fault=None):
+    from torch._dynamo.backends.common import aot_autograd
+
     from tivgan.models import convolutions
     from tivgan.trainer.iteration import compiling
 
@@ -22,7 +24,11 @@ def compiling(fault=None):
     def no_compiler(*_):
         raise RuntimeError("there is no C++ compiler")
 
-    compiling.BACKEND = no_compiler if fault == "compiler" else "aot_eager"
+    def wrong_strides(*_):
+        raise AssertionError("expected another stride")
+
+    failing_later = aot_autograd(fw_compiler=lambda graph, _: graph, bw_compiler=lambda *_: wrong_strides)
+    compiling.BACKEND = {"compiler": no_compiler, "backward": failing_later}.get(fault, "aot_eager")
     if fault == "result":
         convolutions._box = box
 
@@ -41,7 +47,9 @@ def test_a_compiled_run_matches_an_eager_one_and_resumes_exactly(train, tmp_path
     assert_identical(resumed, tmp_path / "whole")
 
 
-@pytest.mark.parametrize(("fault", "reason"), [("result", "gradients differ"), ("compiler", "backend")])
+@pytest.mark.parametrize(
+    ("fault", "reason"), [("result", "gradients differ"), ("compiler", "backend"), ("backward", "stride")]
+)
 def test_a_failure_gives_way_to_the_eager_run(fault, reason, train, tmp_path):
     options = ["--iterations", 2, "--precision", "fp32"]
     tivgan(*train(tmp_path / "eager", *options)).ok()

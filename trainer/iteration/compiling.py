@@ -53,7 +53,7 @@ class CompiledUpdate:
         before.restore()
         try:
             outcome = self._compiled(batches)
-        except torch._dynamo.exc.TorchDynamoException as error:
+        except Exception as error:  # Of any kind, from generated code too. The same update has just run eagerly.
             reason = first_line(error)
         pairs = zip(gradients(), expected, strict=True)
         alike = all((found - wanted).norm() <= self._tolerance * wanted.norm() for found, wanted in pairs)
