@@ -6,13 +6,17 @@ DEMO_CAPTIONS := "a red circle moves left" "a green square moves up" \
                  "a yellow triangle moves up" "a blue square moves down" \
                  "a green circle moves right" "a red square moves left"
 
-.PHONY: demo test install lint options gpu-check
+.PHONY: demo test pytest install lint options gpu-check
 
 demo: $(INSTALLED)
 	$(BIN)/accelerate launch --quiet --config_file accelerate_config.yaml --num_processes 1 launch/train.py
 	$(BIN)/tivgan sample runs/demo $(DEMO_CAPTIONS) --out runs/demo/demo.gif
 
-test: lint
+test: $(INSTALLED)
+	$(MAKE) --jobs 2 lint pytest
+
+pytest: $(INSTALLED)
+	$(BIN)/python -m compileall -q tivgan evaluation models shards trainer  # Or each process may do so again.
 	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 lint: $(INSTALLED)

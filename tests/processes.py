@@ -118,27 +118,33 @@ def tivgan(*arguments, **options):
     return Running(*arguments, **options).finish()
 
 
-def briefly():
-    """A `before` for commands whose timings and scores only have to exist."""
+def roughly():
+    """A `before` for commands whose timings and scores may rest on few samples."""
     from tivgan.api import dry_run
     from tivgan.evaluation import evaluator
     from tivgan.evaluation.ablation import runner as ablation
-    from tivgan.evaluation.features import describer
     from tivgan.evaluation.scores import captions, summary
+
+    dry_run._SECONDS_A_STEP = ablation._SECONDS_A_STEP = captions._LESSONS_A_CLASS = 0
+    summary.BOOTSTRAPS, captions._FEWEST_LESSONS, evaluator._STILLS = 4, 8, 16
+
+
+def briefly():
+    """For those whose scores only have to exist. The scoring networks keep only their first layers."""
+    from tivgan.evaluation.features import describer
     from tivgan.models.pretrained import Pretrained
 
     def shallow(source, *arguments, usual=Pretrained.model, **options):
         model = usual(source, *arguments, **options)
-        if source.role == "feature extractor":
+        if model.config.model_type == "dinov2":
             del model.encoder.layer[2:]
-        elif source.role == "caption matcher":
+        elif model.config.model_type == "xclip":
             del model.vision_model.encoder.layers[1:]
         return model
 
+    roughly()
     Pretrained.model = shallow
     describer.VERSION = -1  # So that their features are cached apart from those of whole networks.
-    dry_run._SECONDS_A_STEP = ablation._SECONDS_A_STEP = captions._LESSONS_A_CLASS = 0
-    summary.BOOTSTRAPS, captions._FEWEST_LESSONS, evaluator._STILLS = 4, 8, 16
 
 
 def until(condition, seconds=120, pause=0.02):

@@ -15,7 +15,7 @@ from torch.jit._script import script
 from tests.evaluation.pages import in_a_browser
 from tests.footage import prepare as prepare_videos
 from tests.footage import write_video
-from tests.processes import TINY, Running, briefly, tivgan
+from tests.processes import TINY, Running, briefly, roughly, tivgan
 from tests.runs import assert_identical, checkpoints
 from tests.trainer.test_training_data import drawn as some_shapes
 from tivgan.evaluation.features.extractor import PixelInput
@@ -57,11 +57,8 @@ def test_every_score_has_its_floor_spread_and_protocol(run_copy, shapes):
         assert facts[part].keys() == facts["scores"].keys()
         assert all(isinstance(value, float) for value in facts[part].values())
     assert list(facts["verdict"]) == ["real-looking", "moving", "obedient", "varied", "new"]
-    assert facts["verdict"]["real-looking"]["answer"] == "no"
-    assert "Train for longer" in facts["verdict"]["real-looking"]["advice"]
     assert (facts["training"], facts["overlap"]) == (None, [])
     assert not {"fid", "fvd"} & facts["scores"].keys()
-    assert facts["scores"]["video_kernel_distance"] > facts["floors"]["video_kernel_distance"] + 1
     protocol = facts["protocol"]
     assert protocol["reference"] == Dataset(shapes).manifest.model_dump(
         include={"fingerprint", "splits", "clips", "fit", "fps"}
@@ -75,10 +72,18 @@ def test_every_score_has_its_floor_spread_and_protocol(run_copy, shapes):
     assert on_three["scores"] == pytest.approx(facts["scores"], rel=0.02, abs=0.02)
 
     tivgan("export", run_copy, "--out", run_copy / "model").ok()
-    for words in ("video_kernel_distance", "Real-looking? **no**", protocol["id"], "none of them is held out"):
+    answer = facts["verdict"]["real-looking"]["answer"]
+    for words in ("video_kernel_distance", f"Real-looking? **{answer}**", protocol["id"], "none of them is held out"):
         assert words in (run_copy / "model/README.md").read_text()
     tivgan("evaluate", run_copy / "model").refused("Name it with --data")
     assert evaluate(run_copy / "model", "--data", shapes) == facts
+
+
+def test_an_untrained_model_is_not_real_looking(run_copy):
+    facts = evaluate(run_copy, before=roughly)
+    assert facts["verdict"]["real-looking"]["answer"] == "no"
+    assert "Train for longer" in facts["verdict"]["real-looking"]["advice"]
+    assert facts["scores"]["video_kernel_distance"] > facts["floors"]["video_kernel_distance"] + 1
 
 
 def describe_generated_clips_only():
@@ -130,18 +135,18 @@ def test_scoring_may_take_longer_than_the_ranks_timeout(train, tmp_path):
 def test_the_held_out_part_is_the_reference_and_the_training_part_stands_beside_it(train, tmp_path):
     data = some_shapes(tmp_path / "data", range(12), lambda number: "test" if number < 4 else "train")
     tivgan(*train(tmp_path / "run", "--data", data, "--iterations", 1, 1)).ok()
-    facts = evaluate(tmp_path / "run")
+    facts = evaluate(tmp_path / "run", before=roughly)
     parts = [
         (facts["protocol"][part]["clips"], facts["protocol"][part]["splits"]) for part in ("reference", "training")
     ]
     assert parts == [(4, {"test": 4}), (8, {"train": 8})]
     assert facts["floors"]["frame_kernel_distance"] > 0.1, "training clips are not the held-out ones"
     assert facts["training"]["scores"]["frame_kernel_distance"] != facts["scores"]["frame_kernel_distance"]
-    alone = evaluate(tmp_path / "run", "--data", some_shapes(tmp_path / "test", range(4)))
+    alone = evaluate(tmp_path / "run", "--data", some_shapes(tmp_path / "test", range(4)), before=roughly)
     assert (alone["scores"], alone["training"]) == (facts["scores"], facts["training"])
-    on_two = evaluate(tmp_path / "run", ranks=2, env={"TIVGAN_CACHE": tmp_path / "empty"})
+    on_two = evaluate(tmp_path / "run", ranks=2, env={"TIVGAN_CACHE": tmp_path / "empty"}, before=roughly)
     assert on_two["scores"] == pytest.approx(facts["scores"], rel=0.02, abs=0.02)
-    output = tivgan("evaluate", tmp_path / "run", "--count", 16, before=briefly).ok().output
+    output = tivgan("evaluate", tmp_path / "run", "--count", 16, before=roughly).ok().output
     assert re.search(r"real-looking\? +no .*score +held out +spread +floor +training", output, re.DOTALL)
     tivgan("export", tmp_path / "run", "--out", tmp_path / "model").ok()
     assert "16 held-out windows" in (tmp_path / "model/README.md").read_text()
@@ -202,7 +207,7 @@ def test_unique_captions_are_judged_by_retrieval(tmp_path):
     captions = [colours[number // 12] + "." * (number % 12) for number in range(48)]
     data = drawn(tmp_path / "data", captions)
     tivgan("train", "--data", data, "--out", tmp_path / "run", *TINY, "--iterations", 1, 1).ok()
-    facts = evaluate(tmp_path / "run")
+    facts = evaluate(tmp_path / "run", before=roughly)
     assert facts["protocol"]["caption_judge"]["kind"] == "retrieval"
     assert facts["floors"]["caption_top_5"] > max(facts["scores"]["caption_top_5"], 0.6)
 
