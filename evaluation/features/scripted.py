@@ -12,7 +12,6 @@ from pathlib import Path
 import torch
 from einops import rearrange
 from torch import Tensor
-from torch.jit._serialization import load
 
 from tivgan.base.errors import EncoderError, first_line
 
@@ -21,10 +20,12 @@ FVD_FRAMES = 16
 
 class Scripted:
     def __init__(self, path: Path, device: torch.device) -> None:
+        from torch.jit._serialization import load  # Private, so only those who name such a file depend on it.
+
         self._path, self._device = path, device
         with path.open("rb") as file, self._explained(), warnings.catch_warnings():
             self.identity = {"file": path.name, "sha256": hashlib.file_digest(file, "sha256").hexdigest()}
-            warnings.filterwarnings("ignore", ".*torch.jit")  # No longer public, and still the only way to read these.
+            warnings.filterwarnings("ignore", ".*torch.jit")  # Deprecated, and still the only way to read these.
             file.seek(0)
             self._network = load(file, map_location=device).eval()
 

@@ -84,6 +84,8 @@ def test_an_untrained_model_is_not_real_looking(run_copy):
     assert facts["verdict"]["real-looking"]["answer"] == "no"
     assert "Train for longer" in facts["verdict"]["real-looking"]["advice"]
     assert facts["scores"]["video_kernel_distance"] > facts["floors"]["video_kernel_distance"] + 1
+    tivgan("export", run_copy, "--out", run_copy / "model").ok()
+    assert "Real-looking? **no**" in (run_copy / "model/README.md").read_text()
 
 
 def describe_generated_clips_only():
