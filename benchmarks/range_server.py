@@ -1,5 +1,6 @@
 """A loopback HTTP server with ranges, delays and failures: `python -m benchmarks.range_server DATA PORT [DELAY]`."""
 
+import gzip
 import sys
 import threading
 import time
@@ -21,8 +22,13 @@ class _Server(ThreadingHTTPServer):
 
 
 @contextmanager
-def serving(folder: Path, port: int = 0, delay: float = 0, failures: float = 0, ranges: bool = True) -> Iterator[str]:
-    """Yields the URL. Of the share of requests that fail, a third each get a 503, no answer, or half of one."""
+def serving(
+    folder: Path, port: int = 0, delay: float = 0, failures: float = 0, ranges: bool = True, compressing: bool = False
+) -> Iterator[str]:
+    """Yields the URL. Of the share of requests that fail, a third each get a 503, no answer, or half of one.
+
+    A `compressing` one does as nginx does: a client that takes gzip gets the whole file, whatever range it asks for.
+    """
     requests = count()
 
     class Handler(BaseHTTPRequestHandler):
@@ -40,6 +46,9 @@ def serving(folder: Path, port: int = 0, delay: float = 0, failures: float = 0, 
             self.close_connection = fault is not None
             if fault == 1:
                 return
+            if compressing and "gzip" in self.headers.get("Accept-Encoding", ""):
+                self._send_compressed(path)
+                return
             size, asked = path.stat().st_size, self.headers["Range"] if ranges else None
             first, last = map(int, asked.removeprefix("bytes=").split("-")) if asked else (0, size - 1)
             length = max(min(last + 1, size) - first, 0)
@@ -52,6 +61,13 @@ def serving(folder: Path, port: int = 0, delay: float = 0, failures: float = 0, 
                     self.wfile.write(file.read(length // 2 if fault == 2 else length))
 
         do_HEAD = do_GET
+
+        def _send_compressed(self, path: Path) -> None:
+            self.send_response(200)
+            self.send_header("Content-Encoding", "gzip")
+            self.send_header("Connection", "close")
+            self.end_headers()
+            self.wfile.write(gzip.compress(path.read_bytes()))
 
         def log_message(self, *_: Any) -> None:
             """Silent."""

@@ -105,7 +105,8 @@ def _client(url: str, process: int) -> tuple[Any, str, ThreadPoolExecutor]:
         from aiohttp import ClientTimeout
 
         timeout = ClientTimeout(sock_connect=_SILENT_SECONDS, sock_read=_SILENT_SECONDS)
-        session = {"timeout": timeout, "trust_env": True, "raise_for_status": _require_the_range}
+        headers = {"Accept-Encoding": "identity"}  # A server ignores the range of an answer that it compresses.
+        session = {"timeout": timeout, "headers": headers, "trust_env": True, "raise_for_status": _require_the_range}
         options = {"client_kwargs": session, "retries": 0}  # Its own retries would log the URL with its secrets.
     elif url.startswith(("s3://", "s3a://")):
         options = {"config_kwargs": {"max_pool_connections": _CONCURRENT_REQUESTS}}  # botocore's default is 10.

@@ -50,6 +50,11 @@ def test_a_server_without_ranges_is_refused_before_any_shard_is_fetched(shapes):
         open_clips(url)
 
 
+def test_a_server_that_would_compress_the_index_serves(shapes):
+    with serving(shapes, compressing=True) as url:
+        np.testing.assert_array_equal(open_clips(url)[5].frames, open_clips(shapes)[5].frames)
+
+
 def test_s3_gets_a_connection_for_each_request_in_flight(monkeypatch):
     asked = {}
     monkeypatch.setattr("fsspec.url_to_fs", lambda url, **options: (asked.update(options), "bucket/data"))
