@@ -1,6 +1,5 @@
 """A loopback HTTP server with ranges, delays and failures: `python -m benchmarks.range_server DATA PORT [DELAY]`."""
 
-import gzip
 import sys
 import threading
 import time
@@ -27,7 +26,7 @@ def serving(
 ) -> Iterator[str]:
     """Yields the URL. Of the share of requests that fail, a third each get a 503, no answer, or half of one.
 
-    A `compressing` one does as nginx does: a client that takes gzip gets the whole file, whatever range it asks for.
+    A `compressing` one ignores the range of a client that takes gzip, as nginx does. Its bytes stay as they are.
     """
     requests = count()
 
@@ -46,10 +45,8 @@ def serving(
             self.close_connection = fault is not None
             if fault == 1:
                 return
-            if compressing and "gzip" in self.headers.get("Accept-Encoding", ""):
-                self._send_compressed(path)
-                return
-            size, asked = path.stat().st_size, self.headers["Range"] if ranges else None
+            whole = not ranges or (compressing and "gzip" in self.headers.get("Accept-Encoding", ""))
+            size, asked = path.stat().st_size, None if whole else self.headers["Range"]
             first, last = map(int, asked.removeprefix("bytes=").split("-")) if asked else (0, size - 1)
             length = max(min(last + 1, size) - first, 0)
             self.send_response(206 if asked else 200)
@@ -61,13 +58,6 @@ def serving(
                     self.wfile.write(file.read(length // 2 if fault == 2 else length))
 
         do_HEAD = do_GET
-
-        def _send_compressed(self, path: Path) -> None:
-            self.send_response(200)
-            self.send_header("Content-Encoding", "gzip")
-            self.send_header("Connection", "close")
-            self.end_headers()
-            self.wfile.write(gzip.compress(path.read_bytes()))
 
         def log_message(self, *_: Any) -> None:
             """Silent."""
